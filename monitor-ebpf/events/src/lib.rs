@@ -1,0 +1,1 @@
+//! The types that the probes share with user space.

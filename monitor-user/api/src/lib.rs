@@ -1,0 +1,1 @@
+//! Turns model API traffic into records.

@@ -1,0 +1,1 @@
+//! Turns agents' own logs into records.

@@ -1,0 +1,1 @@
+//! Ties each process to the call that caused it.

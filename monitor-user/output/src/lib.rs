@@ -1,0 +1,1 @@
+//! Shows alerts and sessions to people.

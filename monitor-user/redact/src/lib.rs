@@ -1,0 +1,1 @@
+//! Removes secrets from records before they are judged or stored.

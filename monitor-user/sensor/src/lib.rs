@@ -1,0 +1,1 @@
+//! Loads the probes and turns what they see into records.

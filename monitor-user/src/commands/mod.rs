@@ -1,0 +1,63 @@
+//! The command line: one module for each command.
+
+mod alerts;
+mod completions;
+mod doctor;
+mod export;
+mod hooks;
+mod options;
+mod policy;
+mod replay;
+mod report;
+mod run;
+mod sessions;
+mod show;
+mod verify;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// Alerts when a coding agent touches a sensitive path that no user asked for.
+#[derive(Parser)]
+#[command(name = "whoasked", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Replay(replay::Args),
+    Alerts(alerts::Args),
+    Sessions(sessions::Args),
+    Show(show::Args),
+    Report(report::Args),
+    Export(export::Args),
+    Verify(verify::Args),
+    Policy(policy::Args),
+    Hooks(hooks::Args),
+    Doctor(doctor::Args),
+    Completions(completions::Args),
+}
+
+impl Cli {
+    pub fn run(self) -> Result<ExitCode> {
+        match self.command {
+            Command::Run(args) => args.run(),
+            Command::Replay(args) => args.run(),
+            Command::Alerts(args) => args.run(),
+            Command::Sessions(args) => args.run(),
+            Command::Show(args) => args.run(),
+            Command::Report(args) => args.run(),
+            Command::Export(args) => args.run(),
+            Command::Verify(args) => args.run(),
+            Command::Policy(args) => args.run(),
+            Command::Hooks(args) => args.run(),
+            Command::Doctor(args) => args.run(),
+            Command::Completions(args) => args.run(),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Alerts when a coding agent touches a sensitive path that no user asked for.
+
+pub mod commands;
+pub mod pipeline;

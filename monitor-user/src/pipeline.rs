@@ -1,0 +1,1 @@
+//! Redacts, stores and judges each record, in that order.

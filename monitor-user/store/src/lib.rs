@@ -1,0 +1,1 @@
+//! Keeps records and alerts on disk as evidence.

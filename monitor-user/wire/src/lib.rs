@@ -1,0 +1,1 @@
+//! Turns a connection's plaintext into requests, replies and messages.
