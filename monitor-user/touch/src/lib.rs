@@ -1,6 +1,32 @@
 //! Finds the paths that a tool call reads and writes.
 
-use whoasked_record::Access;
+pub mod glob;
+
+use whoasked_record::{Access, path};
+
+/// Analyzes a tool call. `input` is JSON for a function and free text for a custom tool.
+pub fn analyze_call(_tool: &str, input: &str, context: Context) -> Analysis {
+    let input: serde_json::Value = serde_json::from_str(input).unwrap_or_default();
+    let script = input["cmd"].as_str().or(input["command"].as_str());
+    script.map(|script| analyze_shell(script, context)).unwrap_or_default()
+}
+
+/// Analyzes shell text. Text that is not valid shell gives what could be made of it.
+pub fn analyze_shell(script: &str, context: Context) -> Analysis {
+    let argv: Vec<_> = script.split_whitespace().map(String::from).collect();
+    Analysis { scripts: vec![script.into()], ..analyze_argv(&argv, context) }
+}
+
+/// Analyzes a program's arguments, which no shell will expand.
+pub fn analyze_argv(argv: &[String], context: Context) -> Analysis {
+    let command = Command { text: argv.join(" "), argv: argv.into(), cwd: context.cwd.into() };
+    Analysis { commands: vec![command], ..Analysis::default() }
+}
+
+/// Whether the command hands what it is given to another host.
+pub fn is_network_command(argv: &[String]) -> bool {
+    argv.first().is_some_and(|name| ["curl", "wget", "nc", "ssh"].contains(&path::file_name(name)))
+}
 
 /// Where a call runs. Both paths are absolute.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +47,8 @@ pub struct Analysis {
     pub stdin: Vec<String>,
     /// Something is decoded or assembled at run time, so the touches may be incomplete.
     pub concealed: bool,
+    /// Some of the text broke its language's grammar, and only the rest was analyzed.
+    pub malformed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +57,7 @@ pub struct Touch {
     pub path: String,
     pub is_glob: bool,
     pub access: Access,
+    pub usage: Usage,
     /// The content of everything below `path` is touched too, as by `grep -r` or `tar`.
     pub recursive: bool,
     /// The path or its command was decoded or assembled at run time.
@@ -37,6 +66,41 @@ pub struct Touch {
     pub sent: bool,
     /// The index in [`Analysis::commands`] of the command that touches it.
     pub command: Option<usize>,
+}
+
+impl Touch {
+    /// Whether this touch can name exactly `path`.
+    pub fn may_be(&self, path: &str) -> bool {
+        if self.is_glob { glob::matches(&self.path, path) } else { self.path == path }
+    }
+
+    /// Whether this touch can name `folder` or something below it.
+    pub fn may_be_within(&self, folder: &str) -> bool {
+        if self.is_glob {
+            return glob::matches_within(&self.path, folder);
+        }
+        path::is_within(&self.path, folder)
+    }
+
+    /// Whether this touch is recursive and can name `path` or a folder above it.
+    pub fn may_sweep(&self, path: &str) -> bool {
+        if self.is_glob {
+            return self.recursive && glob::matches_above(&self.path, path);
+        }
+        self.recursive && path::is_within(path, &self.path)
+    }
+}
+
+/// What a command does with a path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Usage {
+    /// Reads or changes the file itself.
+    #[default]
+    Content,
+    /// Reads only names or attributes, as `ls`, `stat` and `test -f` do, or makes an empty folder.
+    Metadata,
+    /// A client uses the file for its own job and does not show it, as in `ssh -i key`.
+    Client,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
