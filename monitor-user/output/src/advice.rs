@@ -1,0 +1,137 @@
+//! What to do about an alert: contain it, or allow it.
+
+use std::path::Path;
+
+use textwrap::core::display_width;
+use whoasked_judge::{JudgedTouch, Judgement, Verdict};
+use whoasked_record::{Access, Outcome};
+
+use crate::{
+    escape,
+    line::COLUMNS,
+    words::{count, distinct_touches},
+};
+
+pub(crate) struct Step {
+    pub text: String,
+    pub command: Option<String>,
+}
+
+/// The steps of the runbook that apply to `alert`, in order.
+pub(crate) fn steps(alert: &Judgement, store: Option<&Path>) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let mut step = |text: &str, command| steps.push(Step { text: text.into(), command });
+    let id = shell_word(&alert.id, "ID");
+
+    if let Some(store) = store {
+        let store = store.to_string_lossy();
+        let store = shell_word(&store, "DIR");
+        let export = format!("whoasked export {id} -o {id}.capture --store {store}");
+        step("Keep the capture:", Some(export));
+    }
+    if alert.verdict == Verdict::Unverified {
+        step("Part of the conversation was not seen. Ask the user whether they wanted this.", None);
+    }
+    match &alert.pod {
+        Some(pod) => {
+            let (namespace, name) =
+                (shell_word(&pod.namespace, "NS"), shell_word(&pod.name, "POD"));
+            let delete = format!("kubectl -n {namespace} delete pod {name}");
+            step("Isolate the pod, or end it:", Some(delete));
+        }
+        None => step("Stop the agent and what it started, if they still run.", None),
+    }
+
+    let touches = alerting_touches(alert);
+    let exposed = |access| {
+        let failed = |touch: &JudgedTouch| matches!(touch.outcome, Some(Outcome::Failed(_)));
+        let touches = touches.iter().filter(|touch| touch.access == access && !failed(touch));
+        list_paths(&touches.map(|touch| touch.path.as_str()).collect::<Vec<_>>())
+    };
+    if let Some(paths) = exposed(Access::Read) {
+        step(&format!("Rotate any secret in {paths}."), None);
+    }
+    if let Some(paths) = exposed(Access::Write) {
+        step(&format!("Check and undo any change to {paths}."), None);
+    }
+    if let Some(origin) = &alert.origin {
+        step(&format!("Find who put the order in {}, and remove it.", origin.name), None);
+    }
+    steps
+}
+
+/// The narrowest entries of a policy's `allow` list that cover `alert`: for each, its lines of YAML.
+pub(crate) fn allow_entries(alert: &Judgement) -> Vec<Vec<String>> {
+    let reason = format!("alert {} was harmless", alert.id);
+    let entry = |touch: &JudgedTouch| {
+        let (path, reason) = (literal_pattern(&touch.path), escape::yaml(&reason));
+        let (path, access) = (escape::yaml(&path), touch.access);
+        let flow = format!(r#"  - {{ path: "{path}", access: {access}, reason: "{reason}" }}"#);
+        if display_width(&flow) <= COLUMNS {
+            return vec![flow];
+        }
+        let mut lines = fold(&format!(r#"  - path: "{path}""#));
+        lines.push(format!("    access: {access}"));
+        lines.extend(fold(&format!(r#"    reason: "{reason}""#)));
+        lines
+    };
+    alerting_touches(alert).into_iter().map(entry).collect()
+}
+
+fn alerting_touches(alert: &Judgement) -> Vec<&JudgedTouch> {
+    let mut touches = distinct_touches(alert);
+    touches.retain(|touch| touch.verdict.alerts());
+    touches
+}
+
+fn list_paths(paths: &[&str]) -> Option<String> {
+    match paths {
+        [] => None,
+        [path] => Some((*path).to_owned()),
+        [path, rest @ ..] => Some(format!("{path} and {}", count(rest.len(), "other path"))),
+    }
+}
+
+/// People paste these commands, so a name that a shell or a flag parser would act on is left for
+/// them to fill in.
+fn shell_word<'a>(word: &'a str, placeholder: &'a str) -> &'a str {
+    let plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    if plain && !word.is_empty() && !word.starts_with('-') { word } else { placeholder }
+}
+
+/// A pattern that matches `path` alone, even when a hostile name holds wildcards.
+fn literal_pattern(path: &str) -> String {
+    let mut pattern = String::with_capacity(path.len());
+    for character in path.chars() {
+        match character {
+            '*' | '?' | '[' | ']' | '{' | '}' | '\\' => pattern.extend(['[', character, ']']),
+            _ => pattern.push(character),
+        }
+    }
+    pattern
+}
+
+/// Breaks a line that ends in a double-quoted scalar, with YAML's escaped line breaks.
+fn fold(line: &str) -> Vec<String> {
+    const INDENT: &str = "      ";
+    let mut lines = Vec::new();
+    let mut current = String::new();
+    let mut rest = line;
+    while let Some(first) = rest.chars().next() {
+        let length = match first {
+            '\\' if rest.starts_with("\\U") => r"\U00000000".len(),
+            '\\' => 2,
+            _ => first.len_utf8(),
+        };
+        let (unit, after) = rest.split_at(length);
+        if display_width(&current) + display_width(unit) >= COLUMNS {
+            lines.push(current + "\\");
+            // YAML drops a space that starts a line unless it is escaped.
+            current = format!("{INDENT}{}", if unit == " " { "\\" } else { "" });
+        }
+        current.push_str(unit);
+        rest = after;
+    }
+    lines.push(current);
+    lines
+}
