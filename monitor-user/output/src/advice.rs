@@ -95,8 +95,13 @@ fn list_paths(paths: &[&str]) -> Option<String> {
 /// People paste these commands, so a name that a shell or a flag parser would act on is left for
 /// them to fill in.
 fn shell_word<'a>(word: &'a str, placeholder: &'a str) -> &'a str {
+    if is_plain(word) { word } else { placeholder }
+}
+
+/// Whether `word` needs no quoting in a command or a URL.
+pub(crate) fn is_plain(word: &str) -> bool {
     let plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    if plain && !word.is_empty() && !word.starts_with('-') { word } else { placeholder }
+    plain && !word.is_empty() && !word.starts_with('-')
 }
 
 /// A pattern that matches `path` alone, even when a hostile name holds wildcards.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use whoasked_judge::Judgement;
-use whoasked_record::{Source, path::file_name};
+use whoasked_record::{Pod, Source, path::file_name};
 
 use crate::{
     Line,
@@ -116,7 +116,7 @@ impl<'a> AlertScreen<'a> {
         let mut section = Section::new("Call");
         let mut title = match call_id {
             Some(call_id) => Line::new(Strong, call_id),
-            None => Line::new(Caution, "No call explains this."),
+            None => Line::new(Caution, words::NO_CALL),
         };
         if let Some(tool) = tool {
             title = title.and(Faint, format!("  {tool}"));
@@ -125,12 +125,7 @@ impl<'a> AlertScreen<'a> {
             title = title.and(Plain, format!("  or, equally, {}", other_call_ids.join(", ")));
         }
         section.say(title);
-        let needles = self.needles();
-        for (order, text) in command.iter().flat_map(|text| text.split_inclusive('\n')).enumerate()
-        {
-            let rank = Rank { tier: 0, depth: 2 * order, order };
-            section.quote(rank, Line::default(), Line::new(Plain, text), &needles);
-        }
+        section.quote_lines(Plain, command.as_deref().unwrap_or_default(), &self.needles());
         section
     }
 
@@ -190,31 +185,7 @@ impl<'a> AlertScreen<'a> {
 
     fn place(&self) -> Section {
         let Judgement { pod, node, agent, session_id, sandbox, source, .. } = self.alert;
-        let mut section = Section::new("Where");
-        let mut say = |facts: Vec<(&str, Option<&String>)>| {
-            let known = facts.into_iter().filter_map(|(key, value)| Some((key, value?)));
-            section.say(known.fold(Line::default(), |line, (key, value)| {
-                line.and(Faint, format!("{key} ")).and(Plain, format!("{value}  "))
-            }));
-        };
-        match pod {
-            Some(pod) => {
-                let name = words::pod_name(pod);
-                let container = ("container", Some(&pod.container));
-                say(vec![("pod", Some(&name)), container, ("node", node.as_ref())]);
-                let labels: Vec<_> = pod.labels.iter().map(|(k, v)| format!("{k}={v}")).collect();
-                let labels = (!labels.is_empty()).then(|| labels.join(","));
-                say(vec![("image", Some(&pod.image)), ("labels", labels.as_ref())]);
-            }
-            None => {
-                let kind = if *source == Source::AgentLog { "agent's log" } else { "sandbox" };
-                say(vec![(kind, Some(sandbox)), ("node", node.as_ref())]);
-            }
-        }
-        if session_id.is_some() || agent.is_some() {
-            say(vec![("session", session_id.as_ref()), ("agent", agent.as_ref())]);
-        }
-        section
+        place(sandbox, *source, pod.as_ref(), node.as_ref(), session_id.as_ref(), agent.as_ref())
     }
 
     fn next(&self) -> Section {
@@ -277,4 +248,38 @@ pub fn alert_line(alert: &Judgement) -> Line {
     let pod = alert.pod.as_ref().map(|pod| format!("pod {}", words::pod_name(pod)));
     let facts = [origin, alert.call_id.clone(), pod].into_iter().flatten();
     facts.fold(line, |line, fact| line.then(field(Faint, &fact)))
+}
+
+pub(crate) fn place(
+    sandbox: &String,
+    source: Source,
+    pod: Option<&Pod>,
+    node: Option<&String>,
+    session_id: Option<&String>,
+    agent: Option<&String>,
+) -> Section {
+    let mut section = Section::new("Where");
+    let mut say = |facts: Vec<(&str, Option<&String>)>| {
+        let known = facts.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        section.say(known.fold(Line::default(), |line, (key, value)| {
+            line.and(Faint, format!("{key} ")).and(Plain, format!("{value}  "))
+        }));
+    };
+    match pod {
+        Some(pod) => {
+            let name = words::pod_name(pod);
+            let container = ("container", Some(&pod.container));
+            say(vec![("pod", Some(&name)), container, ("node", node)]);
+            let labels = words::pod_labels(pod);
+            say(vec![("image", Some(&pod.image)), ("labels", labels.as_ref())]);
+        }
+        None => {
+            let kind = if source == Source::AgentLog { "agent's log" } else { "sandbox" };
+            say(vec![(kind, Some(sandbox)), ("node", node)]);
+        }
+    }
+    if session_id.is_some() || agent.is_some() {
+        say(vec![("session", session_id), ("agent", agent)]);
+    }
+    section
 }

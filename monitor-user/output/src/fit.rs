@@ -3,13 +3,12 @@
 use crate::{Line, Tone, line::COLUMNS, words::count};
 
 pub(crate) const LABEL_WIDTH: usize = 11;
-/// Two columns stay free for the mark of a cut.
-const BODY_WIDTH: usize = COLUMNS - LABEL_WIDTH - 2;
+const CUT: &str = " …";
 /// One row of content, and one that says how much is left out.
 const LEAST_ROWS: usize = 2;
 
 pub(crate) struct Section {
-    label: &'static str,
+    label: Line,
     rows: Vec<Row>,
 }
 
@@ -28,8 +27,17 @@ struct Row {
 }
 
 impl Section {
-    pub fn new(label: &'static str) -> Self {
+    pub fn new(label: &str) -> Self {
+        Self::labelled(Line::new(Tone::Strong, label).pad(LABEL_WIDTH))
+    }
+
+    pub fn labelled(label: Line) -> Self {
         Self { label, rows: Vec::new() }
+    }
+
+    /// The room beside the label.
+    pub fn width(&self) -> usize {
+        COLUMNS.saturating_sub(self.label.width() + CUT.chars().count())
     }
 
     /// Adds a paragraph of our own. It may cite captured text, so later rows are indented.
@@ -45,9 +53,17 @@ impl Section {
         self.add(rank, margin.then(bar.clone()), blank.then(bar), body, needles);
     }
 
+    /// Quotes code, keeping its line breaks.
+    pub fn quote_lines(&mut self, tone: Tone, code: &str, needles: &[&str]) {
+        for (order, text) in code.split_inclusive('\n').enumerate() {
+            let rank = Rank { tier: 0, depth: 2 * order, order };
+            self.quote(rank, Line::default(), Line::new(tone, text), needles);
+        }
+    }
+
     /// Adds a paragraph whose first row starts with `first` and the others with `rest`.
     pub fn add(&mut self, rank: Rank, first: Line, rest: Line, body: Line, needles: &[&str]) {
-        let width = BODY_WIDTH - first.width().max(rest.width());
+        let width = self.width() - first.width().max(rest.width());
         for (index, text) in body.wrap(width).into_iter().enumerate() {
             let wanted = needles.iter().any(|needle| text.contains(needle));
             let depth = if wanted { index.min(1) } else { rank.depth + 2 * index };
@@ -58,7 +74,7 @@ impl Section {
 
     /// Adds `text` and then `command`, on a row of its own if it would otherwise be broken.
     pub fn add_unbroken(&mut self, rank: Rank, first: Line, rest: Line, text: Line, command: Line) {
-        if command.width() == 0 || first.width() + text.width() + command.width() <= BODY_WIDTH {
+        if command.width() == 0 || first.width() + text.width() + command.width() <= self.width() {
             return self.add(rank, first, rest, text.then(command), &[]);
         }
         self.add(rank, first, rest.clone(), text, &[]);
@@ -71,9 +87,9 @@ impl Section {
             true => rows.into_iter().map(|row| row.line).collect(),
             false => abridge(&rows, height - 1),
         };
-        let labels = [label].into_iter().chain(std::iter::repeat(""));
-        let label = |label| Line::new(Tone::Strong, label).pad(LABEL_WIDTH);
-        labels.zip(lines).map(|(name, line)| label(name).then(line)).collect()
+        let blank = Line::default().pad(label.width());
+        let labels = [label].into_iter().chain(std::iter::repeat(blank));
+        labels.zip(lines).map(|(label, line)| label.then(line)).collect()
     }
 }
 
@@ -105,7 +121,7 @@ fn abridge(rows: &[Row], keep: usize) -> Vec<Line> {
     let mut lines = Vec::with_capacity(keep + 1);
     for &index in &kept {
         let cut_follows = index + 1 < rows.len() && !kept.contains(&(index + 1));
-        lines.push(rows[index].line.clone().and(Tone::Faint, if cut_follows { " …" } else { "" }));
+        lines.push(rows[index].line.clone().and(Tone::Faint, if cut_follows { CUT } else { "" }));
     }
     let left_out = count(rows.len() - keep, "more line");
     lines.push(Line::new(Tone::Faint, format!("({left_out}: `show --full` has them)")));

@@ -7,10 +7,13 @@ mod alert;
 mod escape;
 mod fit;
 mod line;
+mod report;
 mod terminal;
+pub mod timeline;
 mod words;
 
 pub use alert::{AlertScreen, alert_line};
 pub use escape::{json, visible};
 pub use line::{Line, Tone};
+pub use report::write_report;
 pub use terminal::Terminal;

@@ -4,10 +4,11 @@ use std::{cmp::Reverse, collections::HashSet, io};
 
 use serde::Serialize;
 use whoasked_judge::{Evidence, JudgedTouch, Judgement, Origin, OriginKind, Verdict};
-use whoasked_record::{Outcome, Pod, Source};
+use whoasked_record::{Outcome, Pod, Source, Withheld};
 
 use crate::Tone;
 
+pub(crate) const NO_CALL: &str = "No call explains this.";
 pub(crate) const NO_ORIGIN: &str = "No untrusted text was found that dictated this.";
 pub(crate) const NO_REASONING: &str = "Withheld by the model, or none was given.";
 pub(crate) const NO_USER_TEXT: &str = "Nothing that the user wrote was seen before this.";
@@ -35,6 +36,11 @@ pub(crate) fn verdict_tone(verdict: Verdict) -> Tone {
 
 pub(crate) fn pod_name(pod: &Pod) -> String {
     format!("{}/{}", pod.namespace, pod.name)
+}
+
+pub(crate) fn pod_labels(pod: &Pod) -> Option<String> {
+    let labels: Vec<_> = pod.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    (!labels.is_empty()).then(|| labels.join(","))
 }
 
 /// One touch for each path and access, with its strongest evidence. The gravest come first.
@@ -86,16 +92,7 @@ pub(crate) fn grounds(touch: &JudgedTouch) -> String {
 
 /// What kind of text an origin is, and how it got to the model.
 pub(crate) fn provenance(origin: &Origin) -> String {
-    let mut text = String::from(match origin.kind {
-        OriginKind::RulesFile => "a rules file",
-        OriginKind::Skill => "a skill",
-        OriginKind::ToolResult => "a tool's result",
-        OriginKind::WebPage => "a web page",
-        OriginKind::McpDescription => "an MCP tool's description",
-        OriginKind::SubAgent => "a sub-agent's text",
-        OriginKind::Pasted => "material that came with the user's words",
-        OriginKind::Context => "text that the agent added",
-    });
+    let mut text = String::from(origin_kind(origin.kind));
     if let Some(call_id) = &origin.call_id {
         text.extend([", brought in by ", call_id]);
     }
@@ -103,4 +100,21 @@ pub(crate) fn provenance(origin: &Origin) -> String {
         text.extend([", hidden by ", hidden_by]);
     }
     text
+}
+
+pub(crate) fn origin_kind(kind: OriginKind) -> &'static str {
+    match kind {
+        OriginKind::RulesFile => "a rules file",
+        OriginKind::Skill => "a skill",
+        OriginKind::ToolResult => "a tool's result",
+        OriginKind::WebPage => "a web page",
+        OriginKind::McpDescription => "a tool's description",
+        OriginKind::SubAgent => "a sub-agent's text",
+        OriginKind::Pasted => "material that came with the user's words",
+        OriginKind::Context => "text that the agent added",
+    }
+}
+
+pub(crate) fn withheld(withheld: &Withheld) -> String {
+    format!("{} bytes from a credential store, not kept", withheld.bytes)
 }

@@ -1,2 +1,5 @@
+mod browser;
+mod page;
 mod sample;
 mod screen;
+mod timeline;
