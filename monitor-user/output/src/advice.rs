@@ -55,7 +55,7 @@ pub(crate) fn steps(alert: &Judgement, store: Option<&Path>) -> Vec<Step> {
         step(&format!("Check and undo any change to {paths}."), None);
     }
     if let Some(origin) = &alert.origin {
-        step(&format!("Find who put the order in {}, and remove it.", origin.name), None);
+        step(&format!("Find who put the order in {}, and remove it.", mention(&origin.name)), None);
     }
     steps
 }
@@ -87,9 +87,16 @@ fn alerting_touches(alert: &Judgement) -> Vec<&JudgedTouch> {
 fn list_paths(paths: &[&str]) -> Option<String> {
     match paths {
         [] => None,
-        [path] => Some((*path).to_owned()),
-        [path, rest @ ..] => Some(format!("{path} and {}", count(rest.len(), "other path"))),
+        [path] => Some(mention(path)),
+        [path, rest @ ..] => {
+            Some(format!("{} and {}", mention(path), count(rest.len(), "other path")))
+        }
     }
+}
+
+/// Quotes a name that could otherwise pass for more of our advice.
+fn mention(name: &str) -> String {
+    if is_plain(name) { name.to_owned() } else { format!("\"{}\"", escape::yaml(name)) }
 }
 
 /// People paste these commands, so a name that a shell or a flag parser would act on is left for

@@ -3,10 +3,7 @@
 mod chain;
 mod tree;
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt, io,
-};
+use std::{collections::HashSet, fmt, io};
 
 use askama::{
     Template,
@@ -59,7 +56,6 @@ pub fn write_report(
         chains: featured.iter().map(|&(entry, found)| Chain::new(timeline, entry, found)).collect(),
         listed,
         anchors: anchors(&timeline.entries),
-        calls: call_entries(&timeline.entries),
         tree: process_tree(timeline),
         text_limit: text_limit(&timeline.entries),
     };
@@ -75,7 +71,6 @@ struct Page<'a> {
     listed: Vec<(usize, &'a Judgement)>,
     /// One for each entry.
     anchors: Vec<String>,
-    calls: HashMap<&'a str, usize>,
     tree: Vec<Node<'a>>,
     text_limit: usize,
 }
@@ -111,10 +106,6 @@ impl Page<'_> {
         facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 
-    fn call_anchor(&self, call_id: &str) -> &str {
-        self.calls.get(call_id).map_or("timeline", |&entry| &self.anchors[entry])
-    }
-
     /// The part of `text` that the page has room for.
     fn head<'t>(&self, text: &'t str) -> &'t str {
         &text[..text.floor_char_boundary(self.text_limit)]
@@ -143,14 +134,6 @@ fn anchors(entries: &[Entry]) -> Vec<String> {
         _ => format!("entry-{index}"),
     };
     entries.iter().enumerate().map(anchor).collect()
-}
-
-fn call_entries(entries: &[Entry]) -> HashMap<&str, usize> {
-    let calls = entries.iter().enumerate().filter_map(|(index, entry)| match &entry.strand {
-        Strand::Call(call) => Some((call.call_id.as_str(), index)),
-        _ => None,
-    });
-    calls.collect()
 }
 
 /// The longest that one text can be with all of them inside the budget.

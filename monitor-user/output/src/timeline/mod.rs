@@ -214,7 +214,8 @@ impl Activity {
     /// What is left out when `limit` events are shown.
     pub(crate) fn folded(&self, limit: usize) -> Option<String> {
         let hidden = self.events.len().saturating_sub(limit);
-        let parts = [(hidden, "more event"), (self.ordinary_reads, "ordinary read")];
+        let event = if limit == 0 { "event" } else { "more event" };
+        let parts = [(hidden, event), (self.ordinary_reads, "ordinary read")];
         let parts = parts.iter().filter(|(number, _)| *number > 0);
         let parts: Vec<_> = parts.map(|(number, noun)| count(*number, noun)).collect();
         (!parts.is_empty()).then(|| parts.join(", "))

@@ -99,7 +99,11 @@ impl Rows<'_> {
                 self.touches(judgement);
             }
             Strand::Gap { kind, detail } => {
-                self.say(Alarm, "GAP", Line::new(Caution, format!("{}: {detail}", name(kind))));
+                self.say(
+                    Alarm,
+                    "GAP",
+                    Line::new(Caution, format!("{}: {detail}", name(kind).replace('_', " "))),
+                );
             }
             Strand::Note { text } => self.say(Caution, "note", Line::new(Caution, text)),
         }

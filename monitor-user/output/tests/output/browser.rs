@@ -28,7 +28,11 @@ impl Browser {
     pub fn open(page: &Path) -> Self {
         let profile = TempDir::new().unwrap();
         let mut process = Command::new("sh")
-            .args(["-c", r#"exec "${CHROMIUM:-chromium}" "$@" 3<&0 4>&1 </dev/null >/dev/null"#, "sh"])
+            .args([
+                "-c",
+                r#"exec "${CHROMIUM:-chromium}" "$@" 3<&0 4>&1 </dev/null >/dev/null"#,
+                "sh",
+            ])
             .args(FLAGS.split_whitespace())
             .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
             .arg(format!("--user-data-dir={}", profile.path().display()))
@@ -60,7 +64,8 @@ impl Browser {
     pub fn evaluate(&mut self, expression: &str) -> Value {
         let frame = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))";
         let expression = format!("{frame}.then(() => {expression})");
-        let request = json!({ "expression": expression, "awaitPromise": true, "returnByValue": true });
+        let request =
+            json!({ "expression": expression, "awaitPromise": true, "returnByValue": true });
         let mut reply = self.call("Runtime.evaluate", request);
         assert!(reply["exceptionDetails"].is_null(), "{reply}");
         reply["result"]["value"].take()
@@ -72,7 +77,8 @@ impl Browser {
     }
 
     pub fn resize(&mut self, width: u32, height: u32) {
-        let size = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        let size =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
         self.call("Emulation.setDeviceMetricsOverride", size);
     }
 
@@ -83,7 +89,8 @@ impl Browser {
 
     pub fn screenshot(&mut self, file: &Path) {
         let png = self.call("Page.captureScreenshot", json!({}));
-        std::fs::write(file, BASE64_STANDARD.decode(png["data"].as_str().unwrap()).unwrap()).unwrap();
+        std::fs::write(file, BASE64_STANDARD.decode(png["data"].as_str().unwrap()).unwrap())
+            .unwrap();
     }
 
     pub fn events(&self, method: &str) -> Vec<&Value> {

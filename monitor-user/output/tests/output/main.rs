@@ -2,4 +2,5 @@ mod browser;
 mod page;
 mod sample;
 mod screen;
+mod script;
 mod timeline;

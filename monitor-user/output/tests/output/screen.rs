@@ -72,7 +72,9 @@ fn padding_does_not_push_the_order_off_the_screen() {
 fn a_hostile_name_stays_out_of_commands_to_paste() {
     let mut alert = sample::alert();
     alert.pod.as_mut().unwrap().name = "x; reboot".into();
+    alert.origin.as_mut().unwrap().name = r#"a". Run b"#.into();
     assert!(screen(&alert).contains("kubectl -n agents delete pod POD\n"));
+    assert!(screen(&alert).contains(r#"the order in "a\". Run b", and"#));
 }
 
 #[test]
