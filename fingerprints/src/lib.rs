@@ -1,6 +1,60 @@
 //! Finds the TLS hook points in an ELF file.
+//!
+//! [`Recipes`] say what each library's read and write functions look like, and [`HookCache`]
+//! remembers the answer for each file. Files are hostile: they are read in small pieces, never
+//! mapped, and the work spent on one is bounded.
 
-use serde::Serialize;
+mod cache;
+mod code;
+mod elf;
+mod error;
+mod method;
+mod recipe;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use cache::HookCache;
+pub use error::{Error, RecipeError};
+pub use recipe::Recipes;
+
+/// What one file holds. With neither hooks nor refusals, it has no TLS library that a recipe knows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Findings {
+    /// No two of these see the same bytes, and each library has both directions.
+    pub hooks: Vec<Hook>,
+    pub refusals: Vec<Refusal>,
+}
+
+/// A table of the hooks, then a line for each refusal. None of the text comes from the file.
+impl fmt::Display for Findings {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut row = |library: &str, function: &str, offset: &str, evidence: &str| {
+            writeln!(out, "{library:<10} {function:<18} {offset:>10}  {evidence}")
+        };
+        if !self.hooks.is_empty() {
+            row("LIBRARY", "FUNCTION", "OFFSET", "FOUND BY")?;
+        }
+        for hook in &self.hooks {
+            row(&hook.library, &hook.function, &format!("{:#x}", hook.offset), &hook.evidence)?;
+        }
+        self.refusals.iter().try_for_each(|refusal| writeln!(out, "{refusal}"))
+    }
+}
+
+/// A library that is in the file but cannot be probed safely, so its traffic goes unread.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Refusal {
+    pub library: String,
+    pub reason: String,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} cannot be hooked: {}", self.library, self.reason)
+    }
+}
 
 /// One place to probe.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -17,8 +71,8 @@ pub struct Hook {
 }
 
 /// Where a hooked function keeps the plaintext, which decides the probe that reads it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Convention {
     /// `MessageEncrypter::encrypt`: rsi self, rdx the message, rcx the sequence number.
     RustlsEncrypt,
@@ -37,4 +91,20 @@ pub enum Convention {
     SslReadEx {
         count_argument: u8,
     },
+}
+
+impl Convention {
+    /// Whether the plaintext is on its way out of the process.
+    pub fn is_write(self) -> bool {
+        matches!(self, Self::RustlsEncrypt | Self::SslWrite | Self::SslWriteEx { .. })
+    }
+
+    fn count_argument(self) -> Option<u8> {
+        match self {
+            Self::SslWriteEx { count_argument } | Self::SslReadEx { count_argument } => {
+                Some(count_argument)
+            }
+            _ => None,
+        }
+    }
 }

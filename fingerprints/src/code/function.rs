@@ -1,0 +1,160 @@
+//! One disassembled function.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
+
+use crate::Error;
+use crate::elf::Elf;
+
+/// A read or write function with everything inlined takes about 4 KiB.
+pub const MAX_SIZE: u64 = 32 << 10;
+const DECODE_COST: u64 = 64;
+
+/// Never empty, and starts in executable memory.
+pub struct Function {
+    pub(super) instructions: Vec<Instruction>,
+    file_offset: u64,
+    fixed: bool,
+}
+
+/// Where a call or a tail call goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Callee {
+    Direct(u64),
+    /// Through the pointer at this address.
+    Slot(u64),
+}
+
+impl Function {
+    /// Decodes from the start of `range` to its end or to the first invalid instruction.
+    pub fn decode(elf: &Elf<'_>, range: Range<u64>) -> Result<Option<Self>, Error> {
+        let Some(file_offset) = elf.code_offset(range.start) else { return Ok(None) };
+        let size = range.end.saturating_sub(range.start).min(MAX_SIZE);
+        elf.source.spend(size * DECODE_COST)?;
+        let bytes = elf.read::<u8>(range.start, size as usize)?;
+        let instructions: Vec<_> = Decoder::with_ip(64, &bytes, range.start, DecoderOptions::NONE)
+            .into_iter()
+            .take_while(|instruction| !instruction.is_invalid())
+            .collect();
+        Ok((!instructions.is_empty()).then_some(Self {
+            instructions,
+            file_offset,
+            fixed: elf.fixed,
+        }))
+    }
+
+    /// The function that the unwind tables say starts at `address`.
+    pub fn starting_at(elf: &Elf<'_>, address: u64) -> Result<Option<Self>, Error> {
+        match elf.unwind_range(address)? {
+            Some(range) if range.start == address => Self::decode(elf, range),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn range(&self) -> Range<u64> {
+        self.instructions[0].ip()..self.instructions[self.instructions.len() - 1].next_ip()
+    }
+
+    /// The file offset to probe. The kernel single-steps an `endbr64`, which costs microseconds,
+    /// and emulates the `push` that usually follows it.
+    pub fn probe_offset(&self) -> u64 {
+        let first = &self.instructions[0];
+        let skipped = if first.mnemonic() == Mnemonic::Endbr64 { first.len() } else { 0 };
+        self.file_offset + skipped as u64
+    }
+
+    /// The addresses and other constants that it loads.
+    pub fn constants(&self) -> impl Iterator<Item = u64> {
+        self.instructions.iter().filter_map(|instruction| self.constant(instruction))
+    }
+
+    /// The constants that it passes to a callee together with an address that `is_cited`.
+    /// Registers are ignored, because link-time optimisation drops and shifts arguments.
+    pub fn passed_with(&self, is_cited: impl Fn(u64) -> bool) -> BTreeSet<u64> {
+        let mut passed = BTreeSet::new();
+        for (index, instruction) in self.instructions.iter().enumerate() {
+            if self.constant(instruction).is_some() {
+                let constants = self.constants_until_call(index);
+                if constants.iter().any(|&constant| is_cited(constant)) {
+                    passed.extend(constants.into_iter().filter(|&constant| !is_cited(constant)));
+                }
+            }
+        }
+        passed
+    }
+
+    pub fn callees(&self) -> BTreeSet<Callee> {
+        let range = self.range();
+        (self.instructions.iter().filter_map(callee))
+            .filter(|callee| !matches!(callee, Callee::Direct(target) if range.contains(target)))
+            .collect()
+    }
+
+    /// Where it jumps at once, if it is only a stub such as a PLT entry.
+    pub fn forwards_to(&self) -> Option<Callee> {
+        let first = self.instructions.iter().find(|it| it.mnemonic() != Mnemonic::Endbr64)?;
+        callee(first).filter(|_| first.mnemonic() == Mnemonic::Jmp)
+    }
+
+    pub(super) fn index_of(&self, address: u64) -> Option<usize> {
+        self.instructions.binary_search_by_key(&address, Instruction::ip).ok()
+    }
+
+    /// Follows jumps, because compilers merge the common ends of similar calls.
+    fn constants_until_call(&self, mut index: usize) -> Vec<u64> {
+        const MAX_STEPS: usize = 12;
+        let mut constants = Vec::new();
+        for _ in 0..MAX_STEPS {
+            let Some(instruction) = self.instructions.get(index) else { break };
+            constants.extend(self.constant(instruction));
+            index = match instruction.flow_control() {
+                FlowControl::Next => index + 1,
+                FlowControl::UnconditionalBranch => {
+                    self.index_of(instruction.near_branch_target()).unwrap_or(usize::MAX)
+                }
+                _ => break,
+            };
+        }
+        constants
+    }
+
+    fn constant(&self, instruction: &Instruction) -> Option<u64> {
+        match instruction.mnemonic() {
+            Mnemonic::Lea if instruction.is_ip_rel_memory_operand() => {
+                Some(instruction.ip_rel_memory_address())
+            }
+            Mnemonic::Mov if self.fixed || instruction.op0_kind() == OpKind::Register => {
+                instruction.try_immediate(1).ok()
+            }
+            // Code optimised for size loads a small number with a push and a pop.
+            Mnemonic::Push => instruction.try_immediate(0).ok(),
+            _ => None,
+        }
+    }
+}
+
+fn callee(instruction: &Instruction) -> Option<Callee> {
+    match instruction.flow_control() {
+        FlowControl::Call | FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch => {
+            Some(Callee::Direct(instruction.near_branch_target()))
+        }
+        FlowControl::IndirectCall | FlowControl::IndirectBranch => (instruction.memory_base()
+            == Register::RIP)
+            .then(|| Callee::Slot(instruction.ip_rel_memory_address())),
+        _ => None,
+    }
+}
+
+/// Whether an instruction starts at `address`. Decoding that starts at an arbitrary byte falls
+/// into step with the real instructions within a few of them.
+pub fn is_boundary(elf: &Elf<'_>, address: u64) -> Result<bool, Error> {
+    const RUN_UP: u64 = 128;
+    elf.source.spend(RUN_UP * DECODE_COST)?;
+    let mut bytes = elf.read_before(address, RUN_UP)?;
+    let start = address - bytes.len() as u64;
+    bytes.extend(elf.read::<u8>(address, 15)?);
+    let mut instructions = Decoder::with_ip(64, &bytes, start, DecoderOptions::NONE).into_iter();
+    Ok(instructions.any(|instruction| instruction.ip() == address && !instruction.is_invalid()))
+}

@@ -1,0 +1,108 @@
+//! Finds the code that refers to given addresses without disassembling all of it. These are byte
+//! matches, so each is only a candidate until the disassembler has confirmed it.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use memchr::memchr_iter;
+use memchr::memmem::Finder;
+
+use crate::Error;
+use crate::elf::{Elf, check_count};
+
+const LEA: u8 = 0x8d;
+const CALL: u8 = 0xe8;
+const OVERLAP: u64 = 8;
+const CANDIDATE_COST: u64 = 24;
+
+/// An address inside each instruction that seems to load one of `targets`.
+pub fn loads_of(elf: &Elf<'_>, targets: &BTreeSet<u64>) -> Result<BTreeSet<u64>, Error> {
+    let mut sites = BTreeSet::new();
+    if targets.is_empty() {
+        return Ok(sites);
+    }
+    // Millions of candidates are tested, and their low bits rule out nearly all.
+    let mut low_bits = vec![false; 1 << 16];
+    targets.iter().for_each(|&target| low_bits[usize::from(target as u16)] = true);
+    let wanted = |target: u64| low_bits[usize::from(target as u16)] && targets.contains(&target);
+
+    let fixed_targets = targets.iter().filter(|_| elf.fixed);
+    let high_bits: BTreeSet<_> =
+        fixed_targets.map(|it| ((it >> 16) as u16).to_le_bytes()).collect();
+    let high_bits: Vec<_> = high_bits.iter().map(Finder::new).collect();
+
+    for &region in &elf.code {
+        elf.source.stream(region, OVERLAP, |address, bytes| {
+            let mut candidates = 0;
+            for at in memchr_iter(LEA, bytes) {
+                candidates += 1;
+                let is_relative = bytes.get(at + 1).is_some_and(|mode| mode & 0xc7 == 0x05);
+                if is_relative && relative_target(address, bytes, at + 2).is_some_and(wanted) {
+                    sites.insert(address + at as u64);
+                }
+            }
+            for finder in &high_bits {
+                // Matches may overlap, which `find_iter` would skip.
+                let mut at = 2;
+                while let Some(found) = bytes.get(at..).and_then(|rest| finder.find(rest)) {
+                    candidates += 1;
+                    let start = at + found - 2;
+                    if integer(bytes, start).is_some_and(|value| wanted((value as u32).into())) {
+                        sites.insert(address + start as u64);
+                    }
+                    at += found + 1;
+                }
+            }
+            let searched = (high_bits.len() * bytes.len() / 4) as u64;
+            elf.source.spend(searched + candidates * CANDIDATE_COST)?;
+            check_count(sites.len(), "references to one string")
+        })?;
+    }
+    Ok(sites)
+}
+
+/// Each target and address of what seems to be a direct call into `windows`, which are sorted and
+/// of equal length.
+pub fn calls_into(
+    elf: &Elf<'_>,
+    windows: &[RangeInclusive<u64>],
+) -> Result<BTreeSet<(u64, u64)>, Error> {
+    // A popular function has thousands of callers, and a few are proof enough.
+    const CALLERS_KEPT: usize = 4;
+
+    let mut calls = BTreeSet::new();
+    if windows.is_empty() {
+        return Ok(calls);
+    }
+    let wanted = |target: &u64| {
+        let next = windows.partition_point(|window| window.end() < target);
+        windows.get(next).is_some_and(|window| window.contains(target))
+    };
+    for &region in &elf.code {
+        elf.source.stream(region, OVERLAP, |address, bytes| {
+            let mut work = 0;
+            for at in memchr_iter(CALL, bytes) {
+                work += 2 * CANDIDATE_COST;
+                let Some(target) = relative_target(address, bytes, at + 1).filter(wanted) else {
+                    continue;
+                };
+                work += 8 * CANDIDATE_COST;
+                if calls.range((target, 0)..=(target, u64::MAX)).count() < CALLERS_KEPT {
+                    calls.insert((target, address + at as u64));
+                }
+            }
+            elf.source.spend(work)?;
+            check_count(calls.len() / CALLERS_KEPT / 4, "functions near one string's users")
+        })?;
+    }
+    Ok(calls)
+}
+
+/// The target of a displacement at `bytes[at]` that ends its instruction.
+fn relative_target(address: u64, bytes: &[u8], at: usize) -> Option<u64> {
+    Some((address + at as u64 + 4).wrapping_add_signed(integer(bytes, at)?.into()))
+}
+
+fn integer(bytes: &[u8], at: usize) -> Option<i32> {
+    Some(i32::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
+}

@@ -1,0 +1,77 @@
+//! C functions, known by a string that they pass when they raise an error.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Failure, Point, Scene};
+use crate::code::{Behaviour, Callee, Citer, Function};
+use crate::recipe::{FunctionRule, Shape};
+
+/// Exactly one function may fit the description, and only then is its signature checked: a copy
+/// inlined elsewhere has another signature, and would carry traffic past the probe.
+pub fn find(scene: &Scene<'_>, rule: &FunctionRule) -> Result<Point, Failure> {
+    let name = &rule.name;
+    let mut found = None;
+    for citer in described(scene, rule)? {
+        let Some(function) = Function::decode(scene.elf, citer.range.clone())? else { continue };
+        let behaviour = Behaviour::of(scene.elf, &function)?;
+        let only_peeks = behaviour.fills_buffer && !behaviour.consumes;
+        if rule.consumes && only_peeks {
+            continue;
+        }
+        if let Some((first, ..)) = found.replace((citer, function, behaviour)) {
+            let (first, second) = (first.range.start, citer.range.start);
+            let reason = format!("the functions at {first:#x} and {second:#x} both fit {name}");
+            return Err(Failure::Refused(reason));
+        }
+    }
+    let Some((citer, function, behaviour)) = found else {
+        return Err(Failure::Refused(format!("no function fits {name}")));
+    };
+
+    let shape = rule.shapes.iter().find(|shape| fits(shape, &behaviour));
+    let Some(shape) = shape.filter(|_| behaviour.consumes || !rule.consumes) else {
+        let at = citer.range.start;
+        return Err(Failure::Refused(format!("{name} at {at:#x} has an unknown signature")));
+    };
+    let codes = match &rule.passes[..] {
+        [] => String::new(),
+        codes => format!(" with {codes:?}"),
+    };
+    let evidence = format!("passes {:?}{codes}; start from {}", rule.cites, citer.start_from);
+    Ok(Point::new(name, &function, shape.convention, evidence))
+}
+
+/// The functions that pass the rule's string with the right constants.
+fn described<'a>(scene: &Scene<'a>, rule: &'a FunctionRule) -> Result<Vec<&'a Citer>, Failure> {
+    let string = scene.anchors.string(&rule.cites);
+    let mut summaries = BTreeMap::new();
+    for citer in scene.citations.of(string) {
+        let Some(function) = Function::decode(scene.elf, citer.range.clone())? else { continue };
+        let mut passed = function.passed_with(|address| string.contains(&address));
+        let codes = [&rule.passes, &rule.never_passes, &rule.reaches];
+        passed.retain(|code| codes.iter().any(|codes| codes.contains(code)));
+        summaries.insert(Callee::Direct(citer.range.start), (citer, passed));
+    }
+
+    let mut described = Vec::new();
+    for (citer, passed) in summaries.values() {
+        if !rule.passes.iter().all(|code| passed.contains(code))
+            || rule.never_passes.iter().any(|code| passed.contains(code))
+        {
+            continue;
+        }
+        let callees = Function::decode(scene.elf, citer.range.clone())?.map(|it| it.callees());
+        let callees = callees.iter().flatten().filter_map(|callee| summaries.get(callee));
+        let reached: BTreeSet<_> = callees.flat_map(|(_, passed)| passed).chain(passed).collect();
+        if rule.reaches.iter().all(|code| reached.contains(code)) {
+            described.push(*citer);
+        }
+    }
+    Ok(described)
+}
+
+fn fits(shape: &Shape, behaviour: &Behaviour) -> bool {
+    let count = shape.convention.count_argument();
+    behaviour.takes(shape.arguments)
+        && count.is_none_or(|argument| behaviour.stored_through.contains(&argument))
+}
