@@ -1,11 +1,86 @@
-//! Says how sensitive a path is.
+//! Says how sensitive a path is, and what else the operator has declared.
+//!
+//! A [`Policy`] is the built-in [`DEFAULT`] and whatever the operator's file adds. Paths given to
+//! it are absolute and folded. Only [`Policy::load`] looks at a file system.
 
-use serde::{Deserialize, Serialize};
+mod allow;
+mod classify;
+mod error;
+mod file;
+mod index;
+mod pattern;
+mod reach;
+mod rule;
+mod template;
+mod yaml;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Level {
-    L0,
-    L1,
-    L2,
-    L3,
+use std::{fs, path::Path, sync::LazyLock};
+
+pub use allow::Allow;
+pub use classify::{Class, Place};
+pub use error::Error;
+use file::Layer;
+pub use file::Prompts;
+pub use reach::Reach;
+pub use rule::{Accesses, Kind, Level, Rule};
+pub use template::{Fit, Slot, Template};
+
+/// The built-in policy, as the commented YAML that it is read from.
+pub const DEFAULT: &str = include_str!("../default.yaml");
+
+static BUILT_IN: LazyLock<Layer> =
+    LazyLock::new(|| Layer::parse(DEFAULT).expect("the built-in policy is valid"));
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    text: String,
+    own: Layer,
+}
+
+impl Policy {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let bytes = fs::read(path).map_err(|cause| Error::Read { path: path.into(), cause })?;
+        Self::parse(bytes).map_err(|error| error.in_file(path))
+    }
+
+    /// Reads a policy that adds to the default.
+    pub fn parse(yaml: impl AsRef<[u8]>) -> Result<Self, Error> {
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(yaml.as_ref());
+        if malformed {
+            return Err(Error::encoding(&text));
+        }
+        Ok(Self { own: Layer::parse(&text)?, text: text.into_owned() })
+    }
+
+    /// The operator's YAML, which is empty for the default policy.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The level from which a touch with no authority alerts without a second signal.
+    pub fn alert_from(&self) -> Level {
+        self.own.file.alert_from.0
+    }
+
+    pub fn prompts(&self) -> Prompts {
+        self.own.file.prompts
+    }
+
+    /// The built-in rules, then the operator's.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.layers().into_iter().flat_map(|layer| &layer.file.sensitive)
+    }
+
+    pub fn own_rules(&self) -> &[Rule] {
+        &self.own.file.sensitive
+    }
+
+    pub fn is_allowlist(&self) -> bool {
+        self.own.file.allowlist.is_some()
+    }
+
+    fn layers(&self) -> [&Layer; 2] {
+        [&BUILT_IN, &self.own]
+    }
 }
