@@ -15,7 +15,6 @@ use crate::elf::Elf;
 pub const ARGUMENTS: usize = 6;
 const ARGUMENT_REGISTERS: [Register; ARGUMENTS] =
     [Register::RDI, Register::RSI, Register::RDX, Register::RCX, Register::R8, Register::R9];
-const SCRATCH_REGISTERS: [Register; 3] = [Register::RAX, Register::R10, Register::R11];
 const BUFFER_ARGUMENT: u8 = 1;
 const MAX_SLOTS: usize = 24;
 const STEP_COST: u64 = 1 << 10;
@@ -202,9 +201,12 @@ impl State {
             }
         }
         if is_call(instruction) {
-            for register in ARGUMENT_REGISTERS.into_iter().chain(SCRATCH_REGISTERS) {
-                self.set(register, Origins::OTHER);
+            // Code that reads these after a call is never really reached from it: the callee does
+            // not return. So this path must not blur what the other paths say about them.
+            for register in ARGUMENT_REGISTERS.into_iter().chain([Register::R10, Register::R11]) {
+                self.set(register, Origins::NOTHING);
             }
+            self.set(Register::RAX, Origins::OTHER);
         }
     }
 
@@ -218,7 +220,7 @@ impl State {
     }
 
     fn fills_buffer(&self, instruction: &Instruction) -> bool {
-        is_call(instruction) && self.get(Register::RDI).surely() == Some(BUFFER_ARGUMENT)
+        is_call(instruction) && self.get(Register::RDI).possibly().any(|it| it == BUFFER_ARGUMENT)
     }
 
     fn slot(&self, instruction: &Instruction) -> Option<(Register, u64)> {
@@ -249,6 +251,7 @@ impl State {
 struct Origins(u8);
 
 impl Origins {
+    const NOTHING: Self = Self(0);
     const STACK: Self = Self(1 << ARGUMENTS);
     const OTHER: Self = Self(2 << ARGUMENTS);
 
