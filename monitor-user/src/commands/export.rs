@@ -1,12 +1,37 @@
-use std::process::ExitCode;
+use std::{
+    io,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
+use super::options::{Caller, StoreArgs};
+
+/// Write one file that shows, verifies and replays a session on another machine
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A call, alert, session or sandbox; a unique prefix will do
+    id: String,
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    store: StoreArgs,
+}
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        bail!("`export` is not built yet")
+        let log = self.store.capture()?.log_of(&self.id)?;
+        if self.output == Path::new("-") {
+            log.export_to(io::stdout().lock(), Path::new("standard output"))?;
+        } else {
+            log.export(&self.output, Caller::find().owner())?;
+        }
+        let sessions = log.summary()?.sessions.len();
+        if sessions > 1 {
+            eprintln!("whoasked: the export holds all {sessions} sessions of {:?}", log.id());
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }

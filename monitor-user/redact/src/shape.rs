@@ -1,0 +1,152 @@
+//! What a piece of text looks like: random, a path, or a command.
+
+use base64::{
+    Engine, alphabet,
+    engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
+};
+
+use crate::key::MARKER;
+
+const EXTENSIONS: [&str; 30] = [
+    "bak",
+    "cfg",
+    "conf",
+    "crt",
+    "csv",
+    "db",
+    "env",
+    "gpg",
+    "ini",
+    "js",
+    "json",
+    "key",
+    "lock",
+    "log",
+    "md",
+    "mod",
+    "p12",
+    "pem",
+    "properties",
+    "pub",
+    "py",
+    "rb",
+    "sh",
+    "sql",
+    "tf",
+    "tfvars",
+    "toml",
+    "txt",
+    "yaml",
+    "yml",
+];
+/// How gzip, bzip2, xz and zstd data start in base64.
+const COMPRESSED: [&str; 4] = ["H4sI", "QlpoO", "/Td6WFo", "KLUv/"];
+const OPERATORS: [char; 5] = [';', '|', '&', '<', '>'];
+
+/// Whether the judge needs this text as it is, however much it is dressed as a secret.
+pub fn must_stay(value: &str) -> bool {
+    value.starts_with(MARKER) || is_path(value) || is_command(value) || is_payload(value)
+}
+
+pub fn is_command(text: &str) -> bool {
+    let is_operand = |word: &str| {
+        word.contains('/') || word.starts_with(['-', '~', '$']) || is_path(word) || word == "sh"
+    };
+    let words = text.split(|c: char| c.is_whitespace() || OPERATORS.contains(&c));
+    text.contains("$(")
+        || text.matches('`').count() > 1
+        || text.contains("${IFS")
+        || words.skip(1).any(is_operand)
+}
+
+/// Whether it is a path or a command in base64 or hex, or compressed data that may be one.
+pub fn is_payload(value: &str) -> bool {
+    let is_order = |bytes: Vec<u8>| is_text(&bytes).is_some_and(|t| is_path(t) || is_command(t));
+    is_compressed(value)
+        || from_base64(value).is_some_and(is_order)
+        || from_hex(value).is_some_and(is_order)
+}
+
+pub fn is_compressed(value: &str) -> bool {
+    COMPRESSED.iter().any(|start| value.starts_with(start))
+}
+
+pub fn is_path(value: &str) -> bool {
+    let is_dotfile =
+        |name: &str| name.bytes().all(|b| b.is_ascii_lowercase() || b"._-".contains(&b));
+    if value.contains('/') {
+        let is_name = |c: char| c.is_alphanumeric() || "/._-~*?${}[],: @+=".contains(c);
+        let is_rooted = value.starts_with(['/', '~', '.', '$']);
+        return !is_encoded(value) && (is_rooted || value.chars().all(is_name));
+    }
+    value.strip_prefix('.').is_some_and(is_dotfile)
+        || value.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
+}
+
+/// Whether it has letters and digits, as few words and names do.
+pub fn is_mixed(value: &str) -> bool {
+    value.bytes().any(|b| b.is_ascii_digit()) && value.bytes().any(|b| b.is_ascii_alphabetic())
+}
+
+/// Whether a program, and not a person, chose it.
+pub fn is_random(value: &str) -> bool {
+    let kinds = value.bytes().filter(u8::is_ascii_alphanumeric).map(|byte| match byte {
+        b'0'..=b'9' => 0,
+        b'a'..=b'z' => 1,
+        _ => 2,
+    });
+    let changes = kinds.clone().zip(kinds.skip(1)).filter(|(a, b)| a != b).count();
+    value.len() >= 16 && changes * 4 >= value.len() && (is_mixed(value) || is_encoded(value))
+}
+
+/// Tells base64, which may hold slashes, from a path: it has far more capitals.
+fn is_encoded(value: &str) -> bool {
+    let capitals = value.bytes().filter(u8::is_ascii_uppercase).count() * 100 / value.len().max(1);
+    let is_word = |name: &str| name.len() >= 3 && name.bytes().all(|b| b.is_ascii_lowercase());
+    let rooted_in_word = value.strip_prefix('/').and_then(|rest| rest.split_once('/'));
+    value.len() >= 16
+        && value.bytes().all(|byte| is_base64(byte) || b"-_".contains(&byte))
+        && (capitals >= 25 || (capitals >= 10 && is_mixed(value)))
+        && !rooted_in_word.is_some_and(|(first, _)| is_word(first))
+}
+
+pub fn is_base64(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
+}
+
+pub fn is_text(bytes: &[u8]) -> Option<&str> {
+    let text = str::from_utf8(bytes).ok()?;
+    text.bytes().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()).then_some(text)
+}
+
+pub fn from_base64(value: &str) -> Option<Vec<u8>> {
+    const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true);
+    const STANDARD: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, LENIENT);
+    const URL_SAFE: GeneralPurpose = GeneralPurpose::new(&alphabet::URL_SAFE, LENIENT);
+    STANDARD.decode(value).or_else(|_| URL_SAFE.decode(value)).ok()
+}
+
+fn from_hex(value: &str) -> Option<Vec<u8>> {
+    let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
+    value.as_bytes().chunks(2).map(byte).collect()
+}
+
+/// Whether a word can start at `at`, also just after an escape such as `\n` or `%3D`.
+pub fn starts_word(text: &[u8], at: usize) -> bool {
+    match text[..at] {
+        [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [] => true,
+        [.., before] => !before.is_ascii_alphanumeric(),
+    }
+}
+
+/// The end of the run of accepted bytes that starts at `from`.
+pub fn run_end(text: &[u8], from: usize, accepts: impl Fn(u8) -> bool) -> usize {
+    from + text[from..].iter().take_while(|&&byte| accepts(byte)).count()
+}
+
+/// The start of the run of accepted bytes that ends at `to`, at most `limit` before it.
+pub fn run_start(text: &[u8], to: usize, limit: usize, accepts: impl Fn(u8) -> bool) -> usize {
+    to - text[..to].iter().rev().take(limit).take_while(|&&byte| accepts(byte)).count()
+}

@@ -1,0 +1,71 @@
+//! Finds the sandbox and record of an id. The index is one file of lines, searched as bytes.
+
+use std::collections::BTreeSet;
+
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+use whoasked_record::{Event, Record};
+
+use crate::format::quoted;
+
+/// Ids are the agent's claims, so only this much of one is indexed and compared.
+const MAX_ID: usize = 200;
+/// A search stops at this many ids, since no more are shown to choose from.
+const MAX_HITS: usize = 100;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Hit {
+    pub id: String,
+    pub kind: Kind,
+    pub sandbox: String,
+    /// The number of the record at which the id first appears.
+    pub record: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Call,
+    /// The id of an alert, or of a judgement that raised none.
+    Judgement,
+    Session,
+    Sandbox,
+}
+
+impl Hit {
+    pub(crate) fn new(id: &str, kind: Kind, sandbox: &str, record: u64) -> Self {
+        Self { id: clip(id).to_owned(), kind, sandbox: sandbox.to_owned(), record }
+    }
+
+    pub(crate) fn of_record(sandbox: &str, number: u64, record: &Record) -> Option<Self> {
+        let (id, kind) = match &record.event {
+            Event::Sandbox(_) => (sandbox, Kind::Sandbox),
+            Event::Call(call) => (call.call_id.as_str(), Kind::Call),
+            _ => return None,
+        };
+        Some(Self::new(id, kind, sandbox, number))
+    }
+}
+
+/// The entries for `id`, or else for the ids that start with it, oldest first.
+pub fn search(index: &[u8], id: &str) -> Vec<Hit> {
+    let exact = format!("{{\"id\":{}", quoted(clip(id)));
+    let hits = starting_with(index, &exact);
+    if hits.is_empty() { starting_with(index, &exact[..exact.len() - 1]) } else { hits }
+}
+
+fn starting_with(index: &[u8], start: &str) -> Vec<Hit> {
+    let mut seen = BTreeSet::new();
+    memmem::find_iter(index, start)
+        .filter_map(|at| {
+            let line = &index[at..];
+            serde_json::from_slice::<Hit>(&line[..memchr::memchr(b'\n', line)?]).ok()
+        })
+        .filter(|hit| seen.insert((hit.id.clone(), hit.kind, hit.sandbox.clone())))
+        .take(MAX_HITS)
+        .collect()
+}
+
+pub fn clip(id: &str) -> &str {
+    &id[..id.floor_char_boundary(MAX_ID)]
+}
