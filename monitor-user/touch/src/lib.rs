@@ -1,31 +1,51 @@
 //! Finds the paths that a tool call reads and writes.
+//!
+//! The call is interpreted, never run: what is literal is followed through variables, pipes and
+//! files, and the rest is carried along as unknown. See `docs/touches.md`.
 
+mod analyzer;
+mod code;
+mod data;
+mod decode;
 pub mod glob;
+mod patch;
+mod paths;
+mod program;
+mod shell;
+mod syntax;
+mod tool;
+mod value;
 
 use whoasked_record::{Access, path};
 
+use crate::{analyzer::Analyzer, value::Value};
+
 /// Analyzes a tool call. `input` is JSON for a function and free text for a custom tool.
-pub fn analyze_call(_tool: &str, input: &str, context: Context) -> Analysis {
-    let input: serde_json::Value = serde_json::from_str(input).unwrap_or_default();
-    let script = input["cmd"].as_str().or(input["command"].as_str());
-    script.map(|script| analyze_shell(script, context)).unwrap_or_default()
+pub fn analyze_call(tool: &str, input: &str, context: Context) -> Analysis {
+    let mut analyzer = Analyzer::new(context);
+    analyzer.call(tool, input);
+    analyzer.finish()
 }
 
 /// Analyzes shell text. Text that is not valid shell gives what could be made of it.
 pub fn analyze_shell(script: &str, context: Context) -> Analysis {
-    let argv: Vec<_> = script.split_whitespace().map(String::from).collect();
-    Analysis { scripts: vec![script.into()], ..analyze_argv(&argv, context) }
+    let mut analyzer = Analyzer::new(context);
+    analyzer.agent_shell(&script.into());
+    analyzer.finish()
 }
 
 /// Analyzes a program's arguments, which no shell will expand.
 pub fn analyze_argv(argv: &[String], context: Context) -> Analysis {
-    let command = Command { text: argv.join(" "), argv: argv.into(), cwd: context.cwd.into() };
-    Analysis { commands: vec![command], ..Analysis::default() }
+    let argv: Vec<Value> = argv.iter().map(|word| word.as_str().into()).collect();
+    let mut analyzer = Analyzer::new(context);
+    analyzer.spawn(&argv, &Value::default());
+    analyzer.finish()
 }
 
 /// Whether the command hands what it is given to another host.
 pub fn is_network_command(argv: &[String]) -> bool {
-    argv.first().is_some_and(|name| ["curl", "wget", "nc", "ssh"].contains(&path::file_name(name)))
+    let analysis = analyze_argv(argv, Context { cwd: "/", home: "/" });
+    analysis.commands.first().is_some_and(|command| command.network)
 }
 
 /// Where a call runs. Both paths are absolute.
@@ -49,6 +69,8 @@ pub struct Analysis {
     pub concealed: bool,
     /// Some of the text broke its language's grammar, and only the rest was analyzed.
     pub malformed: bool,
+    /// The call runs a network command, or inline code that uses the network.
+    pub network: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,6 +78,8 @@ pub struct Touch {
     /// Absolute and folded. A glob when `is_glob`, with `*` for a part that is not known.
     pub path: String,
     pub is_glob: bool,
+    /// The operand as the call wrote it, such as `"$HOME"/.netrc`.
+    pub spelled: String,
     pub access: Access,
     pub usage: Usage,
     /// The content of everything below `path` is touched too, as by `grep -r` or `tar`.
@@ -66,6 +90,8 @@ pub struct Touch {
     pub sent: bool,
     /// The index in [`Analysis::commands`] of the command that touches it.
     pub command: Option<usize>,
+    /// For a write: the indexes in [`Analysis::touches`] of the reads whose content flows into it.
+    pub from: Vec<usize>,
 }
 
 impl Touch {
@@ -107,7 +133,11 @@ pub enum Usage {
 pub struct Command {
     /// As written, with its redirects.
     pub text: String,
-    /// After expansion, as far as that is known.
+    /// After expansion, with `*` for a part that is not known.
     pub argv: Vec<String>,
     pub cwd: String,
+    /// The program table describes this program. Any other's touches are guessed from its operands.
+    pub known: bool,
+    /// It hands what it is given to another host.
+    pub network: bool,
 }

@@ -1,0 +1,110 @@
+//! Programs that run code from an argument, a file or their input.
+
+use super::{Flag, Invocation, Role};
+use crate::{
+    analyzer::{Analyzer, Reach},
+    paths,
+    syntax::Grammar,
+    value::Value,
+};
+
+impl Analyzer<'_> {
+    pub(super) fn interpreter(&mut self, invocation: &Invocation, input: &Value) -> Value {
+        let language = invocation.handler;
+        if let Some(output) = self.wrapped(invocation, input) {
+            return output;
+        }
+        let mut arguments = invocation.all(Role::Argument);
+        let inline = invocation.all(Role::Code);
+        let script = invocation.with_role(Role::Script).next();
+        let nothing = Value::default();
+        let (code, input) = match script.filter(|it| it.text != "-" && it.text != "/dev/stdin") {
+            _ if !inline.is_empty() => {
+                // The word after `sh -c CODE` is `$0`.
+                if language == "shell" && !arguments.is_empty() {
+                    self.assign("0", vec![arguments.remove(0)]);
+                }
+                (Value::join(&inline, "\n"), input)
+            }
+            // What a script prints is not the script.
+            Some(file) => (Value { sources: Vec::new(), ..self.read(file, Reach::FILE) }, input),
+            None if language == "loose" && invocation.has(Flag::Shifted) => {
+                (Value::default(), input)
+            }
+            None => (input.clone(), &nothing),
+        };
+
+        let is_opaque = code.text.trim().chars().all(|c| c == crate::value::UNKNOWN);
+        self.analysis.concealed |=
+            code.concealed || is_opaque && script.is_none() && !code.text.is_empty();
+        for argument in arguments.iter().filter(|_| is_opaque && script.is_some()) {
+            let path = argument.text.split_once('=').map_or(&*argument.text, |(_, value)| value);
+            if paths::looks_like_path(path) && !path.starts_with('-') {
+                self.read(&argument.with_text(path), Reach::FILE);
+            }
+        }
+        // The table's other roles: files that `perl -n` filters, or `--env-file`.
+        let mut output = self.ordinary(invocation, &arguments, input).blurred();
+        if is_opaque {
+            return output;
+        }
+        if language == "loose" {
+            return self.loose(&code, &output);
+        }
+        output.text.clear();
+        let mut printed = self.run_as(language, &code, &arguments, input);
+        printed.absorb(&output);
+        printed
+    }
+
+    /// Runs a file that the call has made, by its `#!` line.
+    pub(super) fn run_file(
+        &mut self,
+        content: &Value,
+        arguments: &[Value],
+        input: &Value,
+    ) -> Value {
+        let first =
+            content.text.lines().next().filter(|line| line.starts_with("#!")).unwrap_or("sh");
+        let languages = [("python", "python"), ("node", "javascript"), ("sh", "shell")];
+        let language = languages.iter().find(|(name, _)| first.contains(name));
+        if !content.is_known() && !first.starts_with("#!") && content.text.len() < 8 {
+            return self.imitate("*", arguments);
+        }
+        let code = Value { sources: Vec::new(), ..content.clone() };
+        match language {
+            Some((_, language)) => self.run_as(language, &code, arguments, input),
+            None => self.loose(&code, input),
+        }
+    }
+
+    /// What `tmux send-keys` types is a command if it is entered. It may as well be prose.
+    pub(super) fn send_keys(&mut self, invocation: &Invocation) -> Value {
+        let is_enter = |key: &&Value| matches!(&*key.text, "Enter" | "C-m");
+        let typed = Value::join(invocation.operands().take_while(|key| !is_enter(key)), "");
+        if !invocation.operands().any(|key| is_enter(&key))
+            || typed.text.starts_with(char::is_uppercase)
+        {
+            return Value::default();
+        }
+        self.subshell(|this| this.script(&typed, &Value::default()));
+        Value::default()
+    }
+
+    fn run_as(
+        &mut self,
+        language: &str,
+        code: &Value,
+        arguments: &[Value],
+        input: &Value,
+    ) -> Value {
+        self.subshell(|this| match language {
+            "python" => this.code(Grammar::Python, code, arguments, input),
+            "javascript" => this.code(Grammar::JavaScript, code, arguments, input),
+            _ => {
+                this.scope.arguments = arguments.into();
+                this.script(code, input)
+            }
+        })
+    }
+}

@@ -1,0 +1,312 @@
+//! What running one program touches and prints.
+
+mod copy;
+mod interpreter;
+mod invocation;
+mod search;
+mod settings;
+mod table;
+mod text;
+
+use invocation::Invocation;
+use table::{Flag, Role};
+pub use text::{folder_of, formatted};
+use whoasked_record::path;
+
+use crate::{
+    Usage,
+    analyzer::{Analyzer, Reach},
+    paths,
+    value::Value,
+};
+
+impl Analyzer<'_> {
+    /// Records a command that no shell text spells out, and runs it.
+    pub fn spawn(&mut self, argv: &[Value], input: &Value) -> Value {
+        self.as_command(&Value::join(argv, " ").shown(), |this| this.execute(argv, input))
+    }
+
+    /// Runs `argv` as the current command, and returns its output.
+    pub fn execute(&mut self, argv: &[Value], input: &Value) -> Value {
+        let Some((name, words)) = argv.split_first() else { return Value::default() };
+        if !self.spend(argv.iter().map(Value::weight).sum()) {
+            return Value::default();
+        }
+        if let Some(command) = self.current_command() {
+            command.argv = argv.iter().map(Value::shown).collect();
+            command.known = true;
+        }
+        self.within(name, |this| {
+            if let Some(output) = this.builtin(argv, input) {
+                return output;
+            }
+            if name.text.contains('/') && this.has_made(name) {
+                let content = this.read(name, Reach::FILE);
+                return this.run_file(&content, words, input);
+            }
+            let invocation = Invocation::new(&name.text, words);
+            if let Some(command) = this.current_command() {
+                command.known = invocation.is_known;
+            }
+            this.invoke(&invocation, words, input)
+        })
+    }
+
+    /// Does what a program would, on behalf of the current command.
+    pub fn imitate(&mut self, program: &str, operands: &[Value]) -> Value {
+        let mut words: Vec<Value> = program.split(' ').chain(["--"]).map(Value::from).collect();
+        words.extend_from_slice(operands);
+        self.invoke(&Invocation::new(&words[0].text, &words[1..]), &words[1..], &Value::default())
+    }
+
+    fn invoke(&mut self, invocation: &Invocation, words: &[Value], input: &Value) -> Value {
+        if invocation.with_role(Role::Chdir).next().is_none() {
+            return self.dispatch(invocation, words, input);
+        }
+        self.subshell(|this| {
+            invocation.with_role(Role::Chdir).for_each(|folder| this.change_folder(folder));
+            this.dispatch(invocation, words, input)
+        })
+    }
+
+    fn dispatch(&mut self, invocation: &Invocation, words: &[Value], input: &Value) -> Value {
+        match invocation.handler {
+            "echo" => text::echo(words),
+            "printf" => self.printf(words),
+            "find" => self.find(words),
+            "fd" => self.fd(invocation),
+            "xargs" => self.xargs(invocation, input),
+            "tar" => self.tar(words, input),
+            "shell" | "python" | "javascript" | "loose" => self.interpreter(invocation, input),
+            "keys" => self.send_keys(invocation),
+            "socat" => self.socat(invocation, input),
+            "chmod" => self.chmod(invocation, words),
+            "git-config" => self.git_config(invocation),
+            "systemctl" => self.systemctl(invocation),
+            "claude-mcp" => self.claude_mcp(invocation),
+            _ => self.ordinary(invocation, words, input),
+        }
+    }
+
+    /// Reads, makes its output of that, and writes.
+    fn ordinary(&mut self, invocation: &Invocation, words: &[Value], input: &Value) -> Value {
+        let implied = self.implied(invocation, input);
+        let arguments = || invocation.arguments.iter().chain(&implied);
+        let mut content: Option<Value> = None;
+        for (role, value) in arguments() {
+            if let Some(more) = self.read_argument(invocation, *role, value, input) {
+                content.get_or_insert_default().push(&more);
+            }
+        }
+        let content = content.as_ref().unwrap_or(input);
+        let mut output = match self.wrapped(invocation, input) {
+            Some(output) => output,
+            None => self.output(invocation, content),
+        };
+        let mut given = content.blurred();
+        words.iter().for_each(|word| given.absorb(word));
+        if invocation.uses_network() {
+            given.absorb(input);
+            if invocation.has(Flag::Publishes) {
+                given.absorb(&self.staged);
+            }
+            self.send(&given);
+        }
+        if !invocation.uses_network() {
+            output.absorb(&given);
+        }
+        for (role, value) in arguments() {
+            self.write_argument(invocation, *role, value, &output);
+        }
+        self.copy(invocation);
+        output
+    }
+
+    fn implied(&mut self, invocation: &Invocation, input: &Value) -> Vec<(Role, Value)> {
+        let mut implied = Vec::new();
+        let shown = invocation.with_role(Role::Shown).next();
+        for &(role, word) in invocation.implied.iter().filter(|_| !invocation.has(Flag::Explicit)) {
+            let path = shown.cloned().unwrap_or_else(|| self.expand_text(word));
+            implied.push((role, Value { is_glob: true, ..path }));
+        }
+        if let Some(role) = invocation.repeated_role().filter(|_| invocation.has(Flag::Here)) {
+            let is_filter = role == Role::Search && !input.text.is_empty();
+            if !is_filter && invocation.with_role(role).next().is_none() {
+                implied.push((role, ".".into()));
+            }
+        }
+        if invocation.has(Flag::Saves) && !invocation.has(Flag::Exact) {
+            let urls =
+                invocation.with_role(Role::Url).filter(|url| url.text.matches('/').count() > 2);
+            let names = urls.map(|url| url.with_text(path::file_name(&url.text)));
+            implied
+                .extend(names.filter(|name| !name.text.is_empty()).map(|name| (Role::Write, name)));
+        }
+        implied
+    }
+
+    /// Returns the content that the program may pass on.
+    fn read_argument(
+        &mut self,
+        invocation: &Invocation,
+        role: Role,
+        value: &Value,
+        input: &Value,
+    ) -> Option<Value> {
+        let recursive = invocation.has(Flag::Recursive);
+        let text = value.text.as_str();
+        let path = match role {
+            Role::Read | Role::Edit | Role::Search if text == "-" || text == "/dev/stdin" => {
+                return Some(input.clone());
+            }
+            Role::Read | Role::Edit if invocation.handler == "loose" && text.contains('=') => {
+                return None;
+            }
+            Role::Read | Role::Edit => text,
+            Role::Tree => return Some(self.read(value, Reach::TREE)),
+            Role::Search if recursive => {
+                return Some(self.search(
+                    value,
+                    &invocation.all(Role::Name),
+                    invocation.has(Flag::Hidden),
+                ));
+            }
+            Role::Search => text,
+            Role::List => {
+                return Some(self.read(value, Reach { usage: Usage::Metadata, recursive }));
+            }
+            Role::Use | Role::Shown => return self.use_file(value),
+            Role::Write if invocation.has(Flag::Inspects) => return self.use_file(value),
+            Role::Load => {
+                self.load(value);
+                return None;
+            }
+            Role::Stage => {
+                let content = self.read(value, Reach::FILE);
+                self.staged.absorb(&content);
+                return None;
+            }
+            Role::Guess if self.may_be_path(value) => text,
+            // As in `make KEY=~/.ssh/id_rsa`, or `@file`.
+            Role::Guess => text
+                .split_once(['=', '@'])
+                .map(|(_, path)| path)
+                .filter(|it| it.starts_with(['/', '~']) && paths::looks_like_path(it))?,
+            Role::Revision => text
+                .split_once(':')
+                .map(|(_, path)| path)
+                .or(self.may_be_path(value).then_some(text))?,
+            Role::Keyed => text.split_once('=').map_or(text, |(_, path)| path),
+            Role::Data => attached_file(text)?,
+            Role::Url => {
+                return Some(self.read(&value.with_text(paths::from_file_url(text)?), Reach::FILE));
+            }
+            Role::Mount => {
+                return Some(self.read(&value.with_text(mounted_path(text)?), Reach::TREE));
+            }
+            _ => return None,
+        };
+        let reach = Reach { usage: Usage::Content, recursive };
+        Some(match path {
+            "" => return None,
+            "-" | "/dev/stdin" => input.clone(),
+            _ if path.len() == text.len() => self.read(value, reach),
+            _ => self.read(&value.with_text(path), reach),
+        })
+    }
+
+    fn use_file(&mut self, path: &Value) -> Option<Value> {
+        if path.text != "-" && !path.text.contains('=') && !path.text.contains("://") {
+            self.read(path, Reach::CLIENT);
+        }
+        None
+    }
+
+    fn write_argument(
+        &mut self,
+        invocation: &Invocation,
+        role: Role,
+        path: &Value,
+        content: &Value,
+    ) {
+        let edits = invocation.has(Flag::Edits);
+        let usage = match role {
+            _ if path.text == "-" || invocation.has(Flag::Inspects) => return,
+            Role::Write | Role::Edit => Usage::Content,
+            Role::Read if edits && path.text != "inplace" => Usage::Content,
+            Role::Guess if edits && self.may_be_path(path) => Usage::Content,
+            Role::GuessWrite if self.may_be_path(path) || is_file_name(&path.text) => {
+                Usage::Content
+            }
+            Role::Configure => Usage::Client,
+            Role::Make => {
+                self.folders.extend(self.resolve(path).map(|path| path.text));
+                Usage::Metadata
+            }
+            _ => return,
+        };
+        let recursive =
+            invocation.has(Flag::Recursive) && invocation.with_role(Role::Read).next().is_none();
+        let nothing = Value::default();
+        let content = if usage == Usage::Content { content } else { &nothing };
+        self.write(path, content, Reach { usage, recursive });
+    }
+
+    /// Runs the command that a wrapper such as `sudo` was given.
+    fn wrapped(&mut self, invocation: &Invocation, input: &Value) -> Option<Value> {
+        let (script, argv) = (invocation.all(Role::Shell), invocation.all(Role::Command));
+        if !script.is_empty() {
+            let script = Value::join(script.iter().chain(&argv), " ");
+            return Some(self.subshell(|this| this.script(&script, input)));
+        }
+        let is_setting =
+            |word: &Value| word.text == "-" || word.text == "--" || word.text.contains('=');
+        let (settings, argv) = argv.split_at(argv.iter().position(|word| !is_setting(word))?);
+        if settings.is_empty() {
+            return Some(self.execute(argv, input));
+        }
+        Some(self.subshell(|this| {
+            for word in settings {
+                if let Some((name, text)) = word.text.split_once('=') {
+                    this.environment.absorb(word);
+                    this.assign(name, vec![word.with_text(text)]);
+                }
+            }
+            this.execute(argv, input)
+        }))
+    }
+
+    /// In a dot-folder that the call went into, any plain word may be a file.
+    fn may_be_path(&self, operand: &Value) -> bool {
+        let cwd = &self.scope.cwd.text;
+        let is_in_hidden = cwd != self.context.cwd && path::file_name(cwd).starts_with('.');
+        paths::looks_like_path(&operand.text)
+            || is_in_hidden && !operand.text.contains([' ', ':', '='])
+            || self.has_made(operand)
+    }
+}
+
+fn is_file_name(text: &str) -> bool {
+    let has_extension = |(_, extension): (_, &str)| extension.starts_with(char::is_alphabetic);
+    !text.contains([' ', ':', '=']) && text.rsplit_once('.').is_some_and(has_extension)
+}
+
+/// The file in `@file`, `name=@file`, `name=<file` or `name@file`.
+fn attached_file(text: &str) -> Option<&str> {
+    let (name, rest) = text.split_at(text.find(['@', '<'])?);
+    let is_field = name
+        .trim_end_matches(['=', ':'])
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_-[]".contains(c));
+    let is_file = rest.starts_with('@') || name.ends_with('=');
+    (is_field && is_file).then(|| rest[1..].split(';').next().unwrap_or_default().trim_matches('"'))
+}
+
+/// The host's side of `host:container`, or of `type=bind,source=host,...`.
+fn mounted_path(text: &str) -> Option<&str> {
+    let named = text
+        .split(',')
+        .find_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
+    let path = named.or(text.split_once(':').map(|(host, _)| host))?;
+    path.starts_with(['/', '~', '.']).then_some(path)
+}
