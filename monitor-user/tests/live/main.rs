@@ -1,0 +1,9 @@
+//! The real Codex, the real probes and the built `whoasked`, against the scripted model.
+//!
+//! These need root and the tools of `cargo xtask setup`: run them with `cargo xtask live`.
+
+mod disguises;
+mod founding;
+mod ordinary;
+mod refusals;
+mod run;
