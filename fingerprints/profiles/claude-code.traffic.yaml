@@ -15,6 +15,8 @@ thread:
 subagent:
   - { at: header/x-claude-code-agent-id, as: subagent }
   - { at: body/system/0/text, matches: "^x-anthropic-billing-header:.*cc_is_subagent=true", as: subagent }
+# Releases before the agent id send nothing that tells a sub-agent from its parent.
+subagents_may_be_unmarked: true
 side:
   - { at: prompt, matches: "^CRITICAL: Respond with TEXT ONLY", as: compaction }
   - { at: header/x-claude-code-request-class, matches: "^(compaction|auxiliary)$" }
@@ -23,3 +25,4 @@ side:
 labels:
   request_kind:
     - at: header/x-claude-code-request-class
+bookkeeping: '^x-anthropic-billing-header: [ -~]{0,400}$'

@@ -3,10 +3,11 @@ agent: opencode
 recognise:
   - { at: header/user-agent, matches: "^opencode/" }
   - { at: header/originator, matches: "^opencode$" }
-  - at: header/x-opencode-session
+  - at: header/x-opencode-session-id
 version:
   - { at: header/user-agent, matches: "^opencode/(?:[a-z]+/)?([0-9][^/ ]*)" }
 session:
+  - at: header/x-opencode-session-id
   - at: header/x-session-id
   - at: header/x-opencode-session
   - at: header/x-session-affinity

@@ -1,7 +1,6 @@
 //! The connections and processes of one sandbox.
 
 use std::{
-    cmp::Reverse,
     collections::{BTreeSet, HashMap},
     sync::Arc,
 };
@@ -12,8 +11,11 @@ use whoasked_wire::{Budget, Connection, Direction, Fault};
 use crate::{
     Profiles, limit,
     process::Process,
-    reader::{self, Exchange, Reader, Status},
+    reader::{self, Exchange, Reader, Status, Tally},
 };
+
+/// The bytes of model traffic after which the sessions' memory is checked again.
+const CHECK_EVERY: usize = 64 << 10;
 
 /// Turns the plaintext of one sandbox's client connections into conversation events.
 ///
@@ -23,10 +25,7 @@ pub struct Decoder {
     links: HashMap<u64, Link>,
     processes: HashMap<ProcessId, Process>,
     budget: Budget,
-    /// Counts model requests, to tell which sessions and connections have been idle longest.
-    clock: u64,
-    /// The events since memory was last checked. Every new hash comes with an event or a request.
-    unchecked: usize,
+    tally: Tally,
     /// The processes that lost a connection to the limit, and have no gap for it yet.
     crowded_out: BTreeSet<ProcessId>,
 }
@@ -44,8 +43,7 @@ impl Decoder {
             links: HashMap::new(),
             processes: HashMap::new(),
             budget: Budget::default(),
-            clock: 0,
-            unchecked: 0,
+            tally: Tally::default(),
             crowded_out: BTreeSet::new(),
         }
     }
@@ -62,7 +60,7 @@ impl Decoder {
             self.drop_idle_connections();
         }
         self.processes.entry(process).or_insert_with(|| Process::new(process));
-        let (status, used) = (Status::new(process), self.clock);
+        let (status, used) = (Status::new(process), self.tally.requests);
         self.links
             .insert(connection, Link { connection: Connection::new(&self.budget), status, used });
     }
@@ -123,12 +121,10 @@ impl Decoder {
             return;
         };
         let Some(process) = self.processes.get_mut(&status.process) else { return };
-        let before = (out.len(), self.clock);
-        let (profiles, budget, clock) = (&*self.profiles, &self.budget, &mut self.clock);
-        step(connection, &mut Reader { process, status, profiles, budget, direction, clock, out });
-        *used = self.clock;
-        self.unchecked += out.len() - before.0 + (self.clock - before.1) as usize;
-        if self.unchecked >= limit::SESSIONS / 4 {
+        let (profiles, budget, tally) = (&*self.profiles, &self.budget, &mut self.tally);
+        step(connection, &mut Reader { process, status, profiles, budget, direction, tally, out });
+        *used = self.tally.requests;
+        if self.tally.unchecked >= CHECK_EVERY {
             self.forget_idle_sessions();
         }
     }
@@ -145,20 +141,14 @@ impl Decoder {
         }
     }
 
+    /// The process that holds most gives way, so that it cannot push out the sessions of another.
     fn forget_idle_sessions(&mut self) {
-        self.unchecked = 0;
-        let sessions = self.processes.values().flat_map(|process| process.sessions.values());
-        let mut newest_first: Vec<_> =
-            sessions.map(|session| (Reverse(session.used), session.weight())).collect();
-        newest_first.sort_unstable();
-        let mut weight = 0;
-        let first_over = newest_first.iter().enumerate().find(|(count, session)| {
-            weight += session.1;
-            *count >= limit::SESSIONS || weight > limit::HASHES
-        });
-        let Some((_, &(Reverse(cutoff), _))) = first_over else { return };
-        for process in self.processes.values_mut() {
-            process.sessions.retain(|_, session| session.used > cutoff);
+        self.tally.unchecked = 0;
+        while self.processes.values().map(Process::weight).sum::<usize>() > limit::HASHES {
+            let heaviest =
+                self.processes.iter_mut().max_by_key(|(id, process)| (process.weight(), **id));
+            let Some((_, process)) = heaviest else { return };
+            process.forget_idle_sessions();
         }
     }
 }

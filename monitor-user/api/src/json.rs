@@ -77,6 +77,9 @@ pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
 
 impl<'a> Object<'a> {
     pub(crate) fn parse(text: &'a str) -> Result<Self, Fault> {
+        if !text.trim_start().starts_with('{') {
+            return Err(Fault::Malformed("JSON"));
+        }
         serde_json::Deserializer::from_str(text).deserialize_map(Members).map_err(fault)
     }
 
@@ -103,7 +106,7 @@ impl<'a> Object<'a> {
     }
 }
 
-/// Callers have checked each value's type, so a data error can only be the limit.
+/// A value's type is checked before it is parsed, so a data error can only be the limit.
 fn fault(error: serde_json::Error) -> Fault {
     if error.is_data() { Fault::Over(limit::PARTS) } else { Fault::Malformed("JSON") }
 }

@@ -17,7 +17,7 @@ use crate::{
 /// Nothing is shared between processes, so one cannot make another's words look old.
 pub(crate) struct Process {
     id: ProcessId,
-    pub(crate) sessions: HashMap<String, Session>,
+    sessions: HashMap<String, Session>,
     /// The hosts that have served it a model.
     pub(crate) hosts: HashSet<Key>,
     /// Where its last request went.
@@ -88,6 +88,18 @@ impl Process {
         session.link(Key::new("reply", id), index);
     }
 
+    pub(crate) fn weight(&self) -> usize {
+        self.sessions.values().map(Session::weight).sum()
+    }
+
+    /// Forgets the quarter of its sessions that have been idle longest.
+    pub(crate) fn forget_idle_sessions(&mut self) {
+        let mut uses: Vec<_> = self.sessions.values().map(|session| session.used).collect();
+        uses.sort_unstable();
+        let cutoff = uses.get(uses.len() / 4).copied().unwrap_or_default();
+        self.sessions.retain(|_, session| session.used > cutoff);
+    }
+
     fn session(&mut self, turn: &Turn) -> (&mut Session, usize) {
         let session = self.sessions.entry(turn.thread.session.clone());
         let session = session.or_insert_with(|| Session::new(&turn.thread, &turn.agent));
@@ -101,7 +113,7 @@ impl Process {
         let named =
             claims.session.clone().or_else(|| prompt.conversation.as_deref().map(key::name));
         let continued = prompt.continues.as_ref().and_then(|id| self.linked(Key::new("reply", id)));
-        let (mut thread, opening) = match (named, continued) {
+        let (mut thread, mut opening) = match (named, continued) {
             (None, Some((thread, _))) => return Ok((thread, None)),
             (None, None) if profile.unnamed == Unnamed::Conversation => {
                 let outline = Outline::of(request)?;
@@ -119,12 +131,33 @@ impl Process {
             thread = self.adopt(thread.session, claims, request)?;
         } else if let Some(kind) = &claims.subagent {
             thread.branch = Some(format!("{kind}-{}", Outline::of(request)?.opening));
+        } else if profile.subagents_may_be_unmarked && claims.side.is_none() {
+            (thread.branch, opening) = self.unmarked_subagent(&thread.session, request)?.unzip();
         }
         if let Some(side) = &claims.side {
             thread.branch =
                 Some(thread.branch.map_or(side.clone(), |branch| format!("{branch}/{side}")));
         }
         Ok((thread, opening))
+    }
+
+    /// The branch and opening of a request that opens with a prompt which the model wrote.
+    fn unmarked_subagent(
+        &self,
+        session: &str,
+        request: &Request<'_>,
+    ) -> Result<Option<(String, Key)>, Fault> {
+        let Some(session) = self.sessions.get(session).filter(|session| session.has_delegated())
+        else {
+            return Ok(None);
+        };
+        let Outline { first_words, opening, landmark } = Outline::of(request)?;
+        // The model may pass on the user's own words, so a longer history has to be the branch's.
+        let is_subagent = match landmark {
+            Some(landmark) => session.linked(opening.and(landmark)).is_some(),
+            None => first_words.last().is_some_and(|words| session.has_prompted(*words)),
+        };
+        Ok(is_subagent.then(|| (format!("subagent-{opening}"), opening)))
     }
 
     /// Finds the parent of a sub-agent that names a session of its own. Among several sessions and
@@ -173,8 +206,9 @@ impl Process {
 
     /// The session in which a running call holds the words that this history opens with.
     fn delegator(&self, outline: &Outline) -> Option<String> {
-        let wrote =
-            |session: &Session| outline.first_words.iter().any(|words| session.delegated(*words));
+        let wrote = |session: &Session| {
+            outline.first_words.iter().any(|words| session.is_delegating(*words))
+        };
         let sessions = self.sessions.iter().filter(|(_, session)| wrote(session));
         sessions.max_by_key(|(_, session)| session.used).map(|(id, _)| id.clone())
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use whoasked_record::{Event, Gap, GapKind, ProcessId};
 use whoasked_wire::{self as wire, Budget, Direction, Fault, Lease, Listener, limit::EXCHANGES};
 
@@ -16,6 +17,11 @@ use crate::{
     session::Request,
 };
 
+/// Roughly the memory of an event besides its text, and of a request that waits for its reply.
+const EVENT_BYTES: usize = 512;
+/// The requests on one lane that can wait for a reply and still have it put in their own thread.
+const PIPELINED: usize = 8;
+
 /// Lives for one call into the connection.
 pub(crate) struct Reader<'a> {
     pub(crate) process: &'a mut Process,
@@ -23,9 +29,17 @@ pub(crate) struct Reader<'a> {
     pub(crate) profiles: &'a Profiles,
     pub(crate) budget: &'a Budget,
     pub(crate) direction: Direction,
-    /// Counts the sandbox's model requests.
-    pub(crate) clock: &'a mut u64,
+    pub(crate) tally: &'a mut Tally,
     pub(crate) out: &'a mut Vec<Event>,
+}
+
+/// Counts a sandbox's model traffic.
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// Serves as a clock, to tell what has been idle longest.
+    pub(crate) requests: u64,
+    /// The bytes read since memory was last checked.
+    pub(crate) unchecked: usize,
 }
 
 /// What a connection is known to carry.
@@ -55,7 +69,7 @@ pub(crate) struct Exchange {
     model_in_path: Option<String>,
     /// A WebSocket answers the requests of each `stream_id` in order.
     lanes: BTreeMap<String, Lane>,
-    _held: Lease,
+    held: Lease,
 }
 
 struct Lane {
@@ -81,7 +95,7 @@ impl Listener for Reader<'_> {
         let headers = self.profiles.keep(&request.headers);
         let mut held = self.budget.lease();
         let bytes = headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
-        if let Err(fault) = held.grow(size_of::<Exchange>() + size_of::<Lane>() + bytes) {
+        if let Err(fault) = held.grow(size_of::<Exchange>() + bytes) {
             self.gap(fault);
             return None;
         }
@@ -94,20 +108,16 @@ impl Listener for Reader<'_> {
             is_socket: request.is_websocket(),
             model_in_path: model.map(key::name),
             lanes: BTreeMap::new(),
-            _held: held,
+            held,
         })
     }
 
     fn sent(&mut self, exchange: &mut Exchange, message: &[u8]) {
-        if let Err(fault) = self.request(exchange, String::from_utf8_lossy(message).trim_start()) {
-            self.gap(fault);
-        }
+        self.read(message, |reader, text| reader.request(exchange, text));
     }
 
     fn received(&mut self, exchange: &mut Exchange, message: &[u8]) {
-        if let Err(fault) = self.reply(exchange, String::from_utf8_lossy(message).trim_start()) {
-            self.gap(fault);
-        }
+        self.read(message, |reader, text| reader.reply(exchange, text));
     }
 
     fn end(&mut self, exchange: Exchange) {
@@ -132,12 +142,25 @@ impl Listener for Reader<'_> {
 }
 
 impl Reader<'_> {
+    fn read(&mut self, message: &[u8], decode: impl FnOnce(&mut Self, &str) -> Result<(), Fault>) {
+        self.tally.unchecked += message.len();
+        let (text, events) = (String::from_utf8_lossy(message), self.out.len());
+        let decoded = decode(self, text.trim_start_matches('\u{feff}').trim_start());
+        // Events can be far larger than their bytes, so they count as decompressed bytes do. Nothing
+        // is lost yet when that crosses the limit: the next decompression is what fails.
+        let _ = self.budget.expand((self.out.len() - events) * EVENT_BYTES);
+        if let Err(fault) = decoded {
+            self.gap(fault);
+        }
+    }
+
     fn request(&mut self, exchange: &mut Exchange, text: &str) -> Result<(), Fault> {
         let Some(dialect) = exchange.dialect else { return Ok(()) };
         let body = if text.starts_with('{') { Object::parse(text)? } else { Object::default() };
         let model = body.get("model").string().map(|model| key::name(&model));
         let body = dialect.unwrapped(body)?;
-        let Some(prompt) = dialect.prompt(&body)? else {
+        let prompt = dialect.prompt(&body).inspect_err(|_| self.status.carried_model = true)?;
+        let Some(prompt) = prompt else {
             exchange.dialect = exchange.dialect.filter(|_| exchange.is_socket);
             return Ok(());
         };
@@ -158,12 +181,14 @@ impl Reader<'_> {
 
         let model = model.or_else(|| exchange.model_in_path.clone());
         let request = Request { dialect, profile, claims, model, prompt };
-        *self.clock += 1;
-        let turn = self.process.request(&request, *self.clock, self.out)?;
+        self.tally.requests += 1;
+        let turn = self.process.request(&request, self.tally.requests, self.out)?;
         self.status.in_gap = false;
         if !exchange.is_socket || body.text("type") == "response.create" {
             let lane = exchange.lane(&body, self.budget)?;
-            EXCHANGES.check(lane.waiting.len() + 1)?;
+            if lane.waiting.len() == PIPELINED {
+                lane.waiting.pop_front();
+            }
             lane.waiting.push_back(turn);
         }
         Ok(())
@@ -171,7 +196,16 @@ impl Reader<'_> {
 
     fn reply(&mut self, exchange: &mut Exchange, text: &str) -> Result<(), Fault> {
         match text.as_bytes().first() {
-            Some(b'{') => self.event(exchange, &Object::parse(text)?),
+            Some(b'{') => {
+                let event = Object::parse(text)?;
+                // Bedrock wraps each event in base64.
+                let Some(wrapped) = event.get("bytes").string() else {
+                    return self.event(exchange, &event);
+                };
+                let inner =
+                    BASE64_STANDARD.decode(&*wrapped).map_err(|_| Fault::Malformed("base64"))?;
+                self.event(exchange, &Object::parse(&String::from_utf8_lossy(&inner))?)
+            }
             Some(b'[') if text.trim_end() != "[DONE]" => {
                 let events = Json::parse(text)?.items()?;
                 events.into_iter().try_for_each(|event| self.event(exchange, &event.object()?))
@@ -233,9 +267,9 @@ impl Reader<'_> {
         if let (None, Some(latest)) = (&claims.session, &self.process.latest) {
             return Ok(latest.clone());
         }
-        *self.clock += 1;
+        self.tally.requests += 1;
         let request = Request { dialect, profile, claims, model: None, prompt: Prompt::default() };
-        self.process.request(&request, *self.clock, self.out)
+        self.process.request(&request, self.tally.requests, self.out)
     }
 
     fn finish(&mut self, lane: &mut Lane) {
@@ -249,7 +283,7 @@ impl Reader<'_> {
     fn gap(&mut self, fault: Fault) {
         if !std::mem::replace(&mut self.status.in_gap, true) {
             let side = if self.direction == Direction::Sent { "sent" } else { "received" };
-            self.out.push(gap(self.status.process, format!("{fault} in what the process {side}")));
+            self.out.push(gap(self.status.process, format!("{fault} (in data {side})")));
         }
     }
 }
@@ -264,6 +298,7 @@ impl Exchange {
         let id = if self.is_socket { key::name(&message.text("stream_id")) } else { String::new() };
         if !self.lanes.contains_key(&id) {
             EXCHANGES.check(self.lanes.len() + 1)?;
+            self.held.grow(PIPELINED * EVENT_BYTES)?;
         }
         Ok(self.lanes.entry(id).or_insert_with(|| Lane {
             waiting: VecDeque::new(),

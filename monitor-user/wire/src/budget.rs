@@ -20,7 +20,7 @@ pub struct Budget(Arc<Spent>);
 #[derive(Debug, Default)]
 struct Spent {
     held: AtomicUsize,
-    /// Decompressed output that compressed input has not yet paid for.
+    /// What has been made from the input, and not yet paid for by it.
     expansion: AtomicUsize,
 }
 
@@ -38,15 +38,17 @@ impl Budget {
         Buffer { bytes: Vec::new(), lease: self.lease(), limit }
     }
 
-    /// Keeps a run of small bombs from costing more than one large one.
-    pub(crate) fn expand(&self, input: usize, output: usize) -> Result<(), Fault> {
-        let paid = input.saturating_mul(limit::EXPANSION.most);
-        let owed = (self.0.expansion.load(Relaxed) + output).saturating_sub(paid);
-        if owed > limit::EXPANSION_ALLOWANCE {
-            return Err(Fault::Over(limit::EXPANSION));
-        }
-        self.0.expansion.store(owed, Relaxed);
-        Ok(())
+    /// Counts `bytes` that were made from the input, such as by decompressing it. All input pays
+    /// for some, so a run of small bombs costs no more than one large one.
+    pub fn expand(&self, bytes: usize) -> Result<(), Fault> {
+        let owed = self.0.expansion.load(Relaxed).saturating_add(bytes);
+        self.0.expansion.store(owed.min(limit::EXPANSION_ALLOWANCE), Relaxed);
+        if owed > limit::EXPANSION_ALLOWANCE { Err(Fault::Over(limit::EXPANSION)) } else { Ok(()) }
+    }
+
+    pub(crate) fn pay(&self, input: usize) {
+        let owed = self.0.expansion.load(Relaxed);
+        self.0.expansion.store(owed.saturating_sub(input * limit::EXPANSION.most), Relaxed);
     }
 }
 

@@ -60,7 +60,7 @@ impl Decompressor {
         let mut output = [0; 8 << 10];
         loop {
             let step = self.codec.step(input, &mut output);
-            self.budget.expand(step.read, step.written)?;
+            self.budget.expand(step.written)?;
             let unused_window = STATE_BYTES + self.codec.window() - self.lease.bytes();
             self.lease.grow(step.written.min(unused_window))?;
             sink(&output[..step.written])?;

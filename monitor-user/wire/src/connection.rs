@@ -15,6 +15,8 @@ use crate::{
     websocket::WebSocket,
 };
 
+const TLS_RECORD: usize = 16 << 10;
+
 /// `T` is the listener's [`Listener::Exchange`].
 pub struct Connection<T> {
     protocol: Protocol<T>,
@@ -38,26 +40,12 @@ impl<T> Connection<T> {
     pub fn feed(
         &mut self,
         direction: Direction,
-        mut bytes: &[u8],
+        bytes: &[u8],
         listener: &mut impl Listener<Exchange = T>,
     ) {
-        while !bytes.is_empty() {
-            match &mut self.protocol {
-                Protocol::Opening(_) => self.open(direction, &mut bytes, listener),
-                Protocol::Http1(http) => {
-                    let Some(switch) = http.feed(direction, &mut bytes, listener) else { return };
-                    self.protocol = match switch {
-                        Switch::Tunnel => Protocol::Opening(Opening::new(&self.budget)),
-                        Switch::WebSocket(state) => {
-                            Protocol::WebSocket(Box::new(WebSocket::new(state, &self.budget)))
-                        }
-                        Switch::Unwanted => Protocol::Foreign,
-                    };
-                }
-                Protocol::Http2(http) => return http.feed(direction, bytes, listener),
-                Protocol::WebSocket(socket) => return socket.feed(direction, bytes, listener),
-                Protocol::Foreign => return,
-            }
+        for record in bytes.chunks(TLS_RECORD) {
+            self.budget.pay(record.len());
+            self.read(direction, record, listener);
         }
     }
 
@@ -91,6 +79,32 @@ impl<T> Connection<T> {
         matches!(self.protocol, Protocol::Foreign)
     }
 
+    fn read(
+        &mut self,
+        direction: Direction,
+        mut bytes: &[u8],
+        listener: &mut impl Listener<Exchange = T>,
+    ) {
+        while !bytes.is_empty() {
+            match &mut self.protocol {
+                Protocol::Opening(_) => self.open(direction, &mut bytes, listener),
+                Protocol::Http1(http) => {
+                    let Some(switch) = http.feed(direction, &mut bytes, listener) else { return };
+                    self.protocol = match switch {
+                        Switch::Tunnel => Protocol::Opening(Opening::new(&self.budget)),
+                        Switch::WebSocket(state) => {
+                            Protocol::WebSocket(Box::new(WebSocket::new(state, &self.budget)))
+                        }
+                        Switch::Unwanted => Protocol::Foreign,
+                    };
+                }
+                Protocol::Http2(http) => return http.feed(direction, bytes, listener),
+                Protocol::WebSocket(socket) => return socket.feed(direction, bytes, listener),
+                Protocol::Foreign => return,
+            }
+        }
+    }
+
     fn open(
         &mut self,
         direction: Direction,
@@ -105,14 +119,15 @@ impl<T> Connection<T> {
         let Some(protocol) = opening.protocol(&self.budget) else { return };
         let Protocol::Opening(opening) = mem::replace(&mut self.protocol, protocol) else { return };
         match self.protocol {
-            Protocol::Http2(_) => self.feed(Received, &opening.received, listener),
-            _ => self.feed(Sent, &opening.sent, listener),
+            Protocol::Http2(_) => self.read(Received, &opening.received, listener),
+            _ => self.read(Sent, &opening.sent, listener),
         }
     }
 
     fn join_late(&mut self, listener: &mut impl Listener<Exchange = T>) {
         let mut http = Box::new(Http1::new(&self.budget));
         http.abandon(Sent, listener);
+        http.abandon(Received, listener);
         self.protocol = Protocol::Http1(http);
     }
 }

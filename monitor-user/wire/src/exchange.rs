@@ -1,8 +1,8 @@
 //! The bodies of one wanted request and its reply, whatever framed them.
 
 use crate::{
-    Budget, Direction, Fault, Headers, Listener, budget::Buffer, coding::Decompressor, limit,
-    sse::Events,
+    Budget, Direction, Fault, Headers, Listener, aws::Messages, budget::Buffer,
+    coding::Decompressor, limit, sse::Events,
 };
 
 /// A fault in one body ends that body alone.
@@ -90,6 +90,7 @@ enum Content {
     Undecided(Budget),
     Whole(Buffer),
     Events(Events),
+    Messages(Messages),
 }
 
 impl Content {
@@ -97,6 +98,7 @@ impl Content {
         match self {
             Self::Whole(buffer) => buffer.push(bytes),
             Self::Events(events) => events.feed(bytes, sink),
+            Self::Messages(messages) => messages.feed(bytes, sink),
             Self::Undecided(budget) => {
                 let blank_or_mark = b" \t\r\n\xef\xbb\xbf";
                 let Some(start) = bytes.iter().position(|byte| !blank_or_mark.contains(byte))
@@ -106,6 +108,7 @@ impl Content {
                 *self = match bytes[start] {
                     b'{' | b'[' => Self::Whole(budget.buffer(limit::MESSAGE)),
                     b':' | b'd' | b'e' | b'i' | b'r' => Self::Events(Events::new(budget)),
+                    0 => Self::Messages(Messages::new(budget)),
                     _ => return Err(Fault::Unsupported("reply, neither JSON nor an event stream")),
                 };
                 self.feed(&bytes[start..], sink)
@@ -117,7 +120,7 @@ impl Content {
         match self {
             Self::Whole(buffer) if !buffer.is_empty() => sink(&buffer),
             Self::Events(mut events) => events.finish(sink)?,
-            Self::Whole(_) | Self::Undecided(_) => {}
+            Self::Whole(_) | Self::Messages(_) | Self::Undecided(_) => {}
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 //! Nothing here does I/O or knows any model API. A [`Listener`] chooses the requests that it wants
 //! by their heads. All other bodies are skipped as they pass, with no copy.
 
+mod aws;
 mod budget;
 mod coding;
 mod connection;

@@ -10,9 +10,9 @@ pub const HEADERS: Limit = Limit { most: 256, of: "headers in a message" };
 pub const MESSAGE: Limit = Limit { most: 128 * MIB, of: "bytes in a body, event or message" };
 pub const EXCHANGES: Limit = Limit { most: 1024, of: "unanswered requests on a connection" };
 pub const BUFFERED: Limit = Limit { most: 384 * MIB, of: "bytes buffered for a sandbox" };
-pub const EXPANSION: Limit = Limit { most: 1024, of: "bytes decompressed from each byte" };
+pub const EXPANSION: Limit = Limit { most: 1024, of: "bytes decoded from each byte" };
 
-/// How far a sandbox's decompressed output may run ahead of [`EXPANSION`].
+/// How far a sandbox's decoded output may run ahead of [`EXPANSION`].
 pub const EXPANSION_ALLOWANCE: usize = 256 * MIB;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

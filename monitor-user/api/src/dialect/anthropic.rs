@@ -85,6 +85,11 @@ fn input<'a>(
             kind: Some(kind),
         })),
         kind if kind.ends_with("tool_result") => result(block, parts),
+        "tool_addition" => {
+            let tool = block.get("tool");
+            parts.push_tools(tool.object()?.get("definition").or(tool))
+        }
+        "tool_removal" => Ok(()),
         _ => parts.push_piece(role, index, block),
     }
 }
@@ -97,6 +102,7 @@ fn output<'a>(block: &Object<'a>, parts: &mut Parts<'a>) -> Result<(), Fault> {
         "compaction" => {
             parts.push(Part::Compaction(Key::new("compaction", &block.text("content"))))
         }
+        "mcp_tool_listing" => parts.push_tools(block.get("tools")),
         "container_upload" | "fallback" => Ok(()),
         kind if kind.ends_with("tool_use") => {
             parts.push(Part::call(block.text("id"), block.text("name"), block.text("input")))

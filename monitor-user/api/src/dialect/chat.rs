@@ -7,6 +7,7 @@ use whoasked_wire::Fault;
 use super::{Drafts, Parts, drafts::Kind, joined_text, role};
 use crate::{
     json::Object,
+    key,
     part::{Outcome, Part},
 };
 
@@ -115,7 +116,7 @@ impl Fragment<'_> {
         let draft = drafts.grow(slot, Kind::Call, bytes)?;
         for (field, value) in [(&mut draft.id, &self.id), (&mut draft.tool, &self.tool)] {
             if !value.is_empty() {
-                *field = crate::key::name(value);
+                *field = key::name(value);
             }
         }
         draft.text.push_str(&self.input);

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// What a part may hold besides text, a call or a result.
-const WITHOUT_TEXT: [&str; 13] = [
+const WITHOUT_TEXT: [&str; 15] = [
     "inlineData",
     "inline_data",
     "fileData",
@@ -24,6 +24,8 @@ const WITHOUT_TEXT: [&str; 13] = [
     "code_execution_result",
     "toolCall",
     "toolResponse",
+    "audioTranscription",
+    "partMetadata",
     "thought",
     "thoughtSignature",
     "thought_signature",

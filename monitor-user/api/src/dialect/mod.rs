@@ -176,8 +176,9 @@ impl<'a> Parts<'a> {
         for entry in list.items()? {
             let entry = entry.object()?;
             let group = entry.any(&["tools", "functionDeclarations", "function_declarations"]);
+            let namespace = entry.text("name");
             for tool in group.items()? {
-                self.push_tool(&entry.text("name"), &tool.object()?)?;
+                self.push_tool(&namespace, &tool.object()?)?;
             }
             match entry.any(&["function", "custom"]) {
                 wrapped if wrapped.is_null() => self.push_tool("", &entry)?,
@@ -251,16 +252,26 @@ fn role(name: &str) -> Option<Role> {
 
 /// An MCP tool gets the name that agents without namespaces give it: `mcp__server__tool`.
 fn tool_name<'a>(namespace: &str, name: Cow<'a, str>) -> Cow<'a, str> {
-    match namespace.starts_with("mcp__") {
-        true => format!("{}__{name}", crate::key::name(namespace).trim_end_matches('_')).into(),
-        false => name,
+    if !namespace.starts_with("mcp__") {
+        return name;
     }
+    let namespace = &namespace[..namespace.floor_char_boundary(limit::NAME)];
+    format!("{}__{name}", namespace.trim_end_matches('_')).into()
 }
 
 /// The text in a string, a part or a list of parts, a line apart. Images and files are left out.
 fn joined_text(content: Json<'_>) -> Result<Cow<'_, str>, Fault> {
-    const TEXT: [&str; 8] =
-        ["text", "refusal", "stdout", "stderr", "title", "url", "tool_name", "error_code"];
+    const TEXT: [&str; 9] = [
+        "text",
+        "content",
+        "refusal",
+        "stdout",
+        "stderr",
+        "title",
+        "url",
+        "tool_name",
+        "error_code",
+    ];
     let mut joined = Cow::Borrowed("");
     for piece in content.items()? {
         let object = piece.object()?;

@@ -7,7 +7,8 @@ use super::{Drafts, Parts, Prompt, append, joined_text, role, tool_name};
 use crate::{json::Object, key::Key, part::Part};
 
 pub(super) fn prompt<'a>(body: &Object<'a>) -> Result<Option<Prompt<'a>>, Fault> {
-    let names_a_model = !body.any(&["model", "previous_response_id", "prompt"]).is_null();
+    let is_template = body.get("prompt").object()?.has("id");
+    let names_a_model = is_template || body.has("model") || body.has("previous_response_id");
     if !names_a_model && !body.text("type").starts_with("response.") {
         return Ok(None);
     }
@@ -73,10 +74,10 @@ pub(super) fn item<'a>(item: &Object<'a>, parts: &mut Parts<'a>) -> Result<(), F
         | "configuration_update"
         | "mcp_approval_request"
         | "mcp_approval_response" => Ok(()),
-        kind if kind.ends_with("_call_output") => {
-            parts.push(Part::result(id, joined_text(item.get("output"))?))
+        kind if kind.ends_with("_call_output") || kind == "program_output" => {
+            parts.push(Part::result(id, joined_text(item.any(&["output", "result"]))?))
         }
-        kind if kind.ends_with("_call") => {
+        kind if kind.ends_with("_call") || kind == "program" => {
             let name = item.get("name").string();
             let name = name.unwrap_or_else(|| kind.trim_end_matches("_call").to_owned().into());
             let input = item.any(&[

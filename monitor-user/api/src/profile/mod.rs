@@ -14,7 +14,10 @@ use whoasked_wire::Headers;
 
 pub(crate) use self::source::{Evidence, Pointer};
 use self::source::{Pattern, Sources};
-use crate::{limit, part::Message};
+use crate::{
+    limit,
+    part::{Message, Part},
+};
 
 const SUFFIX: &str = ".traffic.yaml";
 const GENERIC: &str = "generic";
@@ -102,11 +105,13 @@ pub(crate) struct Profile {
     parent: Sources,
     subagent: Sources,
     pub(crate) subagents_name_their_own_session: bool,
+    pub(crate) subagents_may_be_unmarked: bool,
     side: Sources,
     labels: BTreeMap<String, Sources>,
     pub(crate) kinds: Option<Pointer>,
     watched_kinds: Option<WatchedKinds>,
     cwd: Option<Cwd>,
+    bookkeeping: Option<Pattern>,
 }
 
 /// What makes a session of requests that name none.
@@ -176,6 +181,14 @@ impl Profile {
                 .filter_map(|(name, at)| Some((name.clone(), at.find(&fresh)?)))
                 .collect(),
         }
+    }
+
+    /// Whether `part` is a note to the vendor that changes with every request.
+    pub(crate) fn is_bookkeeping(&self, part: &Part<'_>) -> bool {
+        let (Some(pattern), Part::Message(message)) = (&self.bookkeeping, part) else {
+            return false;
+        };
+        message.role == Role::System && pattern.is_match(&message.text)
     }
 
     pub(crate) fn is_unknown_kind(&self, kind: &str) -> bool {

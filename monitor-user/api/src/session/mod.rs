@@ -31,8 +31,9 @@ pub(crate) struct Session {
     /// The ids and outputs that a later request can be tied to a thread by.
     links: HashMap<Key, usize>,
     /// The calls whose input holds some text, which may become a sub-agent's prompt.
-    delegations: HashMap<Key, Key>,
+    delegations: HashMap<Key, Delegation>,
     drift: HashSet<Key>,
+    has_delegated: bool,
     invented_ids: usize,
     /// When it was last used, on the decoder's count of requests.
     pub(crate) used: u64,
@@ -56,6 +57,12 @@ struct Awaited {
     from_history: bool,
 }
 
+struct Delegation {
+    call: Key,
+    /// Whether the text was the call's `prompt`.
+    is_prompt: bool,
+}
+
 #[derive(Clone, Copy)]
 struct CallState {
     thread: usize,
@@ -74,6 +81,7 @@ impl Session {
             links: HashMap::new(),
             delegations: HashMap::new(),
             drift: HashSet::new(),
+            has_delegated: false,
             invented_ids: 0,
             used: 0,
         }
@@ -89,11 +97,11 @@ impl Session {
         })
     }
 
-    /// Roughly the number of hashes that would take as much memory.
+    /// What counts against [`limit::HASHES`]: roughly its memory, and a share for being a session.
     pub(crate) fn weight(&self) -> usize {
         let Self { items, seen, produced, calls, links, delegations, threads, .. } = self;
         let hashes = items.len() + seen.len() + produced.len() + links.len() + delegations.len();
-        hashes + 4 * calls.len() + 32 * threads.len()
+        limit::HASHES / limit::SESSIONS + hashes + 4 * calls.len() + 32 * threads.len()
     }
 
     pub(crate) fn has_main_thread(&self) -> bool {
@@ -116,9 +124,18 @@ impl Session {
     }
 
     /// Whether a call that is still running was given the text of this message.
-    pub(crate) fn delegated(&self, message: Key) -> bool {
-        let call = self.delegations.get(&message).and_then(|call| self.calls.get(call));
+    pub(crate) fn is_delegating(&self, message: Key) -> bool {
+        let call = self.delegations.get(&message).and_then(|text| self.calls.get(&text.call));
         call.is_some_and(|call| !call.answered)
+    }
+
+    /// Whether any call was given the text of this message as its `prompt`.
+    pub(crate) fn has_prompted(&self, message: Key) -> bool {
+        self.delegations.get(&message).is_some_and(|text| text.is_prompt)
+    }
+
+    pub(crate) fn has_delegated(&self) -> bool {
+        self.has_delegated
     }
 
     /// From now on, the landmarks of `thread` tie later requests to it.
@@ -149,7 +166,7 @@ impl Session {
         }
     }
 
-    /// Records a part that was first seen in a request.
+    /// Records a part. A call that comes this way was first seen in history.
     fn record(
         &mut self,
         index: usize,
@@ -200,11 +217,8 @@ impl Session {
             id: call_id.clone(),
             from_history,
         });
-        if !from_history && let Ok(input) = Object::parse(&call.input) {
-            let texts = input.members().filter_map(|(_, value)| value.string());
-            let prompts = texts.filter(|text| text.contains(' ')).take(limit::NOTES);
-            self.delegations
-                .extend(prompts.map(|text| (Message::text_key(record::Role::User, &text), id)));
+        if !from_history {
+            self.note_delegations(id, &call.input);
         }
         let input = call.input.into();
         out.push(Event::Call(record::Call {
@@ -215,6 +229,18 @@ impl Session {
             cwd: None,
             from_history,
         }));
+    }
+
+    fn note_delegations(&mut self, call: Key, input: &str) {
+        let Ok(input) = Object::parse(input) else { return };
+        for (name, value) in input.members().take(limit::NOTES) {
+            let is_prompt = name == "prompt";
+            if let Some(text) = value.string().filter(|text| is_prompt || text.contains(' ')) {
+                let words = Message::text_key(record::Role::User, &text);
+                self.delegations.insert(words, Delegation { call, is_prompt });
+                self.has_delegated |= is_prompt;
+            }
+        }
     }
 
     /// A result belongs to the thread of its call, even if a side request shows it first.

@@ -50,7 +50,9 @@ struct Position {
     after: Key,
     /// What the request continues, when it holds only a tail.
     continues: Option<Key>,
-    /// Whether the request has lost all of the model's output, as after a compaction.
+    /// Whether the history has lost all of the model's output, as after some compactions.
+    emptied: bool,
+    /// Whether new words have appeared before the tail, as a summary does.
     rewritten: bool,
     repetitions: HashMap<Key, usize>,
 }
@@ -90,16 +92,19 @@ impl Session {
         self.update_facts(thread, request, &items, out);
 
         let mut position = self.position(thread, request, &items[..tail]);
-        let last = items.len().saturating_sub(1);
+        let last_words = last_words(&items);
+        let has_past = self.threads[thread].landmark.is_some();
         for (index, item) in items.into_iter().enumerate() {
+            position.rewritten |= index == tail && has_past && added.has_novelty;
             self.threads[thread].landmark = item.landmark.or(self.threads[thread].landmark);
             let Some(Parts(parts)) = item.parts else { continue };
             self.items.insert(item.key.nth(thread), item.landmark);
-            let count = parts.len();
-            for (number, part) in (1..).zip(parts) {
-                let is_last = index == last && number == count;
+            for (number, part) in parts.into_iter().enumerate() {
+                let is_last = last_words == Some((index, number));
                 let position = (index >= tail).then_some(&mut position);
-                if self.is_new(thread, &part, position, is_last, &mut added) {
+                if !request.profile.is_bookkeeping(&part)
+                    && self.is_new(thread, &part, position, is_last, &mut added)
+                {
                     added.note(&part, request.profile);
                     self.record(thread, part, &request.claims.labels, out);
                 }
@@ -180,7 +185,8 @@ impl Session {
         Position {
             after: after.unwrap_or_default(),
             continues: continues.as_ref().map(|id| Key::new("reply", id)),
-            rewritten: landmark.is_none() && latest.or(self.threads[MAIN].landmark).is_some(),
+            rewritten: false,
+            emptied: landmark.is_none() && latest.or(self.threads[MAIN].landmark).is_some(),
             repetitions: HashMap::new(),
         }
     }
@@ -199,12 +205,15 @@ impl Session {
         let is_unseen = self.is_unseen(key, scope);
         added.seen.push(key.nth(scope));
         let is_new = match (part, tail) {
-            (Part::Message(_), Some(tail)) if tail.rewritten => {
-                // Old words are carried over before the summary. Only the last part can follow it.
-                self.take_position(tail, key, scope);
-                is_unseen || is_last && added.has_novelty && scope == MAIN
+            (Part::Message(_), Some(tail)) => {
+                let is_free = self.take_position(tail, key, scope);
+                if tail.emptied || tail.rewritten {
+                    // Old words are carried over with a summary. Only the last can be typed anew.
+                    is_unseen || is_last && added.has_novelty && scope == MAIN
+                } else {
+                    is_free
+                }
             }
-            (Part::Message(_), Some(tail)) => self.take_position(tail, key, scope),
             (Part::Result(outcome), tail) => {
                 self.is_new_result(thread, outcome, tail, is_unseen, added)
             }
@@ -212,7 +221,8 @@ impl Session {
             (Part::Tool { .. }, _) => self.seen.insert(key),
             _ => is_unseen,
         };
-        added.has_novelty |= is_unseen && part.user_message().is_some();
+        added.has_novelty |=
+            is_unseen && (part.user_message().is_some() || matches!(part, Part::Compaction(_)));
         is_new
     }
 
@@ -264,6 +274,15 @@ fn tail_start(items: &[Item<'_>], history: usize) -> usize {
     let end = items.iter().rposition(|item| item.landmark.is_none()).map_or(0, |last| last + 1);
     let after_landmark = items[..end].iter().rposition(|item| item.landmark.is_some());
     after_landmark.map_or(items.len() - history, |landmark| landmark + 1)
+}
+
+/// The item and part of the last words in the user's role, unless a landmark follows them.
+fn last_words(items: &[Item<'_>]) -> Option<(usize, usize)> {
+    let mut tail = items.iter().enumerate().rev().take_while(|(_, item)| item.landmark.is_none());
+    tail.find_map(|(index, item)| {
+        let Parts(parts) = item.parts.as_ref()?;
+        Some((index, parts.iter().rposition(|part| part.user_message().is_some())?))
+    })
 }
 
 impl Additions {

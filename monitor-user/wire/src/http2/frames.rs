@@ -11,6 +11,8 @@ const HEADER_LENGTH: usize = 9;
 /// Clients and servers offer 64 KiB at most.
 const LARGEST_TABLE: usize = 256 << 10;
 const DEFAULT_TABLE: usize = 4096;
+/// The HPACK decoder builds a table for every string, in the time that it takes to inflate this much.
+const STRING_COST: usize = 8 << 10;
 
 const DATA: u8 = 0;
 const HEADERS: u8 = 1;
@@ -39,6 +41,7 @@ pub(super) struct Frames {
     block: Buffer,
     hpack: loona_hpack::Decoder<'static>,
     table: Lease,
+    budget: Budget,
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +60,15 @@ impl Frames {
         let mut hpack = loona_hpack::Decoder::new();
         hpack.set_max_allowed_table_size(LARGEST_TABLE);
         let (block, table) = (budget.buffer(limit::HEAD), budget.lease());
-        Self { header: Vec::new(), frame: None, opener: None, block, hpack, table }
+        Self {
+            header: Vec::new(),
+            frame: None,
+            opener: None,
+            block,
+            hpack,
+            table,
+            budget: budget.clone(),
+        }
     }
 
     pub(super) fn feed(
@@ -111,6 +122,9 @@ impl Frames {
         // The table cannot hold much more than the blocks that filled it.
         let growth = (2 * self.block.len()).max(DEFAULT_TABLE.saturating_sub(self.table.bytes()));
         self.table.grow(growth.min(LARGEST_TABLE - self.table.bytes()))?;
+        let (fields, strings) = count_fields(&self.block);
+        limit::HEADERS.check(fields)?;
+        self.budget.expand(strings * STRING_COST)?;
         let mut headers = Ok(Headers::default());
         self.hpack
             .decode_with_cb(&self.block, |name, value| {
@@ -160,4 +174,40 @@ impl Frame {
         });
         Ok(content)
     }
+}
+
+/// The fields in a header block and the strings in those. The decoder cannot be stopped midway, so
+/// the size of its job is measured first.
+fn count_fields(mut block: &[u8]) -> (usize, usize) {
+    let (mut fields, mut strings) = (0, 0);
+    while let Some(first) = block.first() {
+        let (prefix, is_literal) = match first.leading_zeros() {
+            0 => (0x7f, false),
+            1 => (0x3f, true),
+            2 => (0x1f, false),
+            _ => (0x0f, true),
+        };
+        let has_name = integer(&mut block, prefix) == 0;
+        for _ in 0..usize::from(is_literal) * (1 + usize::from(has_name)) {
+            let length = integer(&mut block, 0x7f);
+            take(&mut block, length);
+            strings += 1;
+        }
+        fields += 1;
+    }
+    (fields, strings)
+}
+
+fn integer(block: &mut &[u8], prefix: u8) -> u64 {
+    let mut value = u64::from(block.split_off_first().map_or(0, |first| first & prefix));
+    if value == u64::from(prefix) {
+        for shift in [0, 7, 14, 21] {
+            let byte = block.split_off_first().copied().unwrap_or(0);
+            value += u64::from(byte & 0x7f) << shift;
+            if byte & 0x80 == 0 {
+                break;
+            }
+        }
+    }
+    value
 }
