@@ -116,12 +116,16 @@ impl Listener for Reader<'_> {
         self.read(message, |reader, text| reader.request(exchange, text));
     }
 
+    fn wants_reply(&self, exchange: &Exchange) -> bool {
+        exchange.dialect.is_some()
+    }
+
     fn received(&mut self, exchange: &mut Exchange, message: &[u8]) {
         self.read(message, |reader, text| reader.reply(exchange, text));
     }
 
     fn end(&mut self, exchange: Exchange) {
-        self.status.candidates -= 1;
+        self.status.candidates -= usize::from(exchange.dialect.is_some());
         exchange.lanes.into_values().for_each(|mut lane| self.finish(&mut lane));
     }
 
@@ -161,7 +165,10 @@ impl Reader<'_> {
         let body = dialect.unwrapped(body)?;
         let prompt = dialect.prompt(&body).inspect_err(|_| self.status.carried_model = true)?;
         let Some(prompt) = prompt else {
-            exchange.dialect = exchange.dialect.filter(|_| exchange.is_socket);
+            if !exchange.is_socket {
+                exchange.dialect = None;
+                self.status.candidates -= 1;
+            }
             return Ok(());
         };
         self.status.carried_model = true;

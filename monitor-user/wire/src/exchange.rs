@@ -25,7 +25,10 @@ impl<T> Exchange<T> {
     ) {
         let content = match direction {
             Direction::Sent => Content::Whole(budget.buffer(limit::MESSAGE)),
-            Direction::Received => Content::Undecided(budget.clone()),
+            Direction::Received if listener.wants_reply(&self.state) => {
+                Content::Undecided(budget.clone())
+            }
+            Direction::Received => return,
         };
         match Decompressor::for_body(headers, budget) {
             Ok(coding) => self.bodies[direction as usize] = Some(Body { coding, content }),

@@ -37,6 +37,11 @@ pub trait Listener {
     /// The whole request body, or one WebSocket message from the client, decompressed.
     fn sent(&mut self, exchange: &mut Self::Exchange, message: &[u8]);
 
+    /// Asked when a reply begins, since the request's body may have shown that it is of no interest.
+    fn wants_reply(&self, _exchange: &Self::Exchange) -> bool {
+        true
+    }
+
     /// One server-sent event's data, a whole unstreamed body, or one WebSocket message from the
     /// server, decompressed. The bodies of replies other than 2xx are skipped.
     fn received(&mut self, exchange: &mut Self::Exchange, message: &[u8]);
