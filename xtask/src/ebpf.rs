@@ -82,7 +82,6 @@ impl Toolchain {
             .collect();
         let remap = |from: &Path, to| format!("--remap-path-prefix={}={to}", from.display());
         flags.push(remap(checkout(), "/whoasked"));
-        flags.push(remap(&library, "/rust"));
         flags.extend(registries()?.iter().map(|registry| remap(registry, "/crates")));
 
         let mut cargo = command("cargo");
