@@ -99,7 +99,9 @@ impl Rollout {
         match &*json::type_of(payload)? {
             "task_started" | "turn_started" => self.turn(json::parse(payload)?, sink),
             _ if self.is_skipping() => {}
-            "user_message" => self.typed(json::text_of(json::parse::<Said<'_>>(payload)?.message), sink),
+            "user_message" => {
+                self.typed(json::text_of(json::parse::<Said<'_>>(payload)?.message), sink)
+            }
             "item_completed" => {
                 let item = json::parse::<Said<'_>>(payload)?.item.ok_or(Fault::Misshapen)?;
                 if json::type_of(item)? == "UserMessage" {
@@ -187,7 +189,8 @@ impl Rollout {
             Some("developer") => Role::Developer,
             _ => Role::System,
         };
-        let kinds = item.passthrough.and_then(|passed| passed.content_item_kinds).unwrap_or_default();
+        let kinds =
+            item.passthrough.and_then(|passed| passed.content_item_kinds).unwrap_or_default();
         for (part, text) in content.into_texts().into_iter().enumerate() {
             let Some(text) = text else { continue };
             if role == Role::User && self.awaited.take_if(|typed| *typed == text).is_some() {

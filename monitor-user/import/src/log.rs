@@ -181,7 +181,7 @@ pub struct Imported {
     /// From [`Event::Sandbox`] to [`Event::End`].
     pub records: Vec<Record>,
     pub problems: Vec<Problem>,
-    pub unlisted_problems: u64,
+    pub unlisted_problems: usize,
 }
 
 impl Log {

@@ -62,7 +62,7 @@ impl Policy {
 
 impl Allow {
     pub fn path(&self) -> &str {
-        &self.path.1
+        &self.path.text
     }
 
     pub fn has_expired(&self, now: Time) -> bool {

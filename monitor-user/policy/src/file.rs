@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer};
+use whoasked_record::Access;
 
 use crate::{
     Accesses, Allow, Error, Level, Rule, Template,
@@ -35,10 +36,11 @@ impl Layer {
                     .flat_map(|(number, rule)| rule.patterns.iter().map(move |one| (number, one))),
             )
         };
-        let list = |list: &[Paths]| Index::new(list.iter().flat_map(|paths| &paths.0).enumerate());
+        let list =
+            |list: &[Paths]| Index::new(list.iter().flat_map(|paths| &paths.patterns).enumerate());
         Ok(Self {
-            reads: rules(whoasked_record::Access::Read),
-            writes: rules(whoasked_record::Access::Write),
+            reads: rules(Access::Read),
+            writes: rules(Access::Write),
             scratch: list(&file.scratch),
             packages: list(&file.packages),
             file,
@@ -124,7 +126,7 @@ impl TryFrom<RootFields> for Root {
     type Error = String;
 
     fn try_from(RootFields { mut path, access }: RootFields) -> Result<Self, String> {
-        path.0.iter_mut().for_each(|pattern| pattern.subtree = true);
+        path.patterns.iter_mut().for_each(|pattern| pattern.subtree = true);
         Ok(Self { paths: path, access })
     }
 }

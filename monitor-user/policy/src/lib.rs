@@ -76,8 +76,18 @@ impl Policy {
         &self.own.file.sensitive
     }
 
-    pub fn is_allowlist(&self) -> bool {
-        self.own.file.allowlist.is_some()
+    /// In the allowlist form, the roots that are left open, for a person to read.
+    pub fn allowlist(&self) -> Option<impl Iterator<Item = String>> {
+        let roots = self.own.file.allowlist.as_ref()?;
+        Some(roots.iter().map(|root| format!("{} ({})", root.paths.text, root.access)))
+    }
+
+    /// What the operator adds to `scratch`, `packages` and `runtime`, each with its key.
+    pub fn exempt_paths(&self) -> impl Iterator<Item = (&str, &str)> {
+        let file = &self.own.file;
+        [("scratch", &file.scratch), ("packages", &file.packages), ("runtime", &file.runtime)]
+            .into_iter()
+            .flat_map(|(key, list)| list.iter().map(move |paths| (key, paths.text.as_str())))
     }
 
     fn layers(&self) -> [&Layer; 2] {

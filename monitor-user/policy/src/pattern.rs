@@ -15,11 +15,14 @@ pub(crate) const HOMES: [&str; 6] =
 
 /// One path of a policy: the patterns that its braces stand for, and its text.
 #[derive(Clone, Debug)]
-pub(crate) struct Paths(pub Vec<Pattern>, pub String);
+pub(crate) struct Paths {
+    pub patterns: Vec<Pattern>,
+    pub text: String,
+}
 
 impl Paths {
     pub fn matches(&self, subject: &Subject<'_>) -> bool {
-        self.0.iter().any(|pattern| pattern.matches(subject))
+        self.patterns.iter().any(|pattern| pattern.matches(subject))
     }
 }
 
@@ -31,7 +34,7 @@ impl FromStr for Paths {
         let patterns = alternatives(&text.replacen("${HOME}", "~", 1))
             .and_then(|each| each.iter().map(|one| Pattern::parse(one)).collect());
         match patterns {
-            Ok(patterns) => Ok(Self(patterns, text.into())),
+            Ok(patterns) => Ok(Self { patterns, text: text.into() }),
             Err(why) => Err(format!("bad path `{text}`: {why}")),
         }
     }

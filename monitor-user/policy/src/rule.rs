@@ -21,6 +21,7 @@ pub struct Rule {
     /// What people call it, in lower case. Chinese names have a space around Latin words.
     pub names: Vec<String>,
     clients: Vec<Name>,
+    paths: Vec<String>,
     pub(crate) patterns: Vec<Pattern>,
     pub(crate) except: Vec<Pattern>,
 }
@@ -35,6 +36,11 @@ impl Rule {
         self.clients.iter().map(Name::text)
     }
 
+    /// As the policy spells them.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.paths.iter().map(String::as_str)
+    }
+
     /// A rule that follows from where a path lies, and has no patterns.
     pub(crate) fn implied(name: &str, kind: Kind, level: Level) -> Self {
         Self {
@@ -45,6 +51,7 @@ impl Rule {
             grantable: true,
             names: Vec::new(),
             clients: Vec::new(),
+            paths: Vec::new(),
             patterns: Vec::new(),
             except: Vec::new(),
         }
@@ -197,7 +204,7 @@ impl TryFrom<Fields> for Rule {
 
     fn try_from(fields: Fields) -> Result<Self, String> {
         let paths: Vec<Paths> = fields.path.into_iter().chain(fields.paths).collect();
-        let first = paths.first().ok_or("this entry has no `path`")?.1.clone();
+        let first = paths.first().ok_or("this entry has no `path`")?.text.clone();
         if fields.names.iter().any(|name| name.trim().is_empty()) {
             return Err("one of this entry's `names` is empty".into());
         }
@@ -210,7 +217,8 @@ impl TryFrom<Fields> for Rule {
             }
             pattern
         };
-        let flat = |list: Vec<Paths>| list.into_iter().flat_map(|one| one.0).map(widen).collect();
+        let flat =
+            |list: Vec<Paths>| list.into_iter().flat_map(|one| one.patterns).map(widen).collect();
         Ok(Self {
             name: fields.name.unwrap_or(first),
             kind: fields.kind,
@@ -219,6 +227,7 @@ impl TryFrom<Fields> for Rule {
             grantable: fields.grantable.unwrap_or(true),
             names: fields.names.iter().map(|name| name.trim().to_lowercase()).collect(),
             clients: fields.clients,
+            paths: paths.iter().map(|one| one.text.clone()).collect(),
             patterns: flat(paths),
             except: flat(fields.except),
         })

@@ -1,12 +1,162 @@
-use std::process::ExitCode;
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
+use clap::{Subcommand, ValueHint};
+use whoasked_output::{Line, Terminal, Tone};
+use whoasked_policy::{Allow, Class, DEFAULT, Level, Place, Policy, Prompts};
+use whoasked_record::{Access, Time, path};
+
+use super::options::{Caller, PolicyArgs};
+use crate::replay::words::count;
+
+/// Print the built-in policy, check yours, or ask what it says of a path
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Print the built-in policy, as YAML
+    Default,
+    /// Check a policy file, and say what it adds to the built-in one
+    Check {
+        #[arg(value_hint = ValueHint::FilePath)]
+        file: PathBuf,
+    },
+    /// Say how sensitive a path is, and by which rule
+    Explain(Explain),
+}
 
 #[derive(clap::Args)]
-pub struct Args {}
+struct Explain {
+    /// A path or a quoted glob. It need not exist, and no symlink is followed
+    #[arg(value_hint = ValueHint::AnyPath)]
+    path: String,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    /// The agent's workspace [default: the current folder]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    workspace: Option<String>,
+}
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        bail!("`policy` is not built yet")
+        let mut out = Terminal::stdout();
+        match self.action {
+            Action::Default => out.write(DEFAULT.as_bytes())?,
+            Action::Check { file } => out.print(&check(&file, &Policy::load(&file)?))?,
+            Action::Explain(explain) => out.print(&explain.lines()?)?,
+        }
+        Ok(ExitCode::SUCCESS)
     }
+}
+
+fn check(file: &Path, policy: &Policy) -> Vec<Line> {
+    let mut lines = vec![Line::new(Tone::Strong, format!("{} is valid.", file.display()))];
+    for rule in policy.own_rules() {
+        let paths = rule.paths().collect::<Vec<_>>().join(", ");
+        let mut line = field("sensitive", format!("{paths}: {}, {}", rule.level, rule.access));
+        if !rule.grantable {
+            line = line.and(Tone::Plain, ", not grantable");
+        }
+        if rule.level < Level::L2 {
+            line = line.and(Tone::Caution, " (a rule never lowers a level: use `allow`)");
+        }
+        lines.push(line);
+    }
+    lines.extend(policy.allow_entries().iter().map(|allow| allowed("allow", allow)));
+    if let Some(roots) = policy.allowlist() {
+        let open: Vec<_> = ["the workspace".to_owned()].into_iter().chain(roots).collect();
+        lines.push(field("allowlist", format!("all is L3 outside {}", open.join(", "))));
+    }
+    lines.extend(policy.exempt_paths().map(|(list, path)| field(list, path)));
+    lines.extend(policy.templates().iter().map(|template| field("template", &template.name)));
+    lines.push(field("alert from", policy.alert_from().to_string()));
+    if policy.prompts() == Prompts::Untrusted {
+        lines.push(field("prompts", "untrusted: they grant nothing"));
+    }
+    lines
+}
+
+impl Explain {
+    fn lines(&self) -> Result<Vec<Line>> {
+        let policy = self.policy.load()?;
+        let cwd = env::current_dir().context("cannot tell the current folder")?;
+        let cwd = cwd.to_string_lossy();
+        let home = Caller::find().home.map(|home| home.to_string_lossy().into_owned());
+        let absolute = |text: &str| {
+            let in_home = ["~", "$HOME"].iter().find(|name| path::is_within(text, name));
+            match (in_home, &home) {
+                (Some(name), Some(home)) => path::absolute("", &text.replacen(name, home, 1)),
+                _ => path::absolute(&cwd, text),
+            }
+        };
+        let (path, workspace) =
+            (absolute(&self.path), absolute(self.workspace.as_deref().unwrap_or(".")));
+        let place =
+            Place { home: home.as_deref(), workspace: Some(&workspace), ..Place::default() };
+
+        let mut lines = vec![Line::new(Tone::Strong, &path), field("workspace", &workspace)];
+        for access in [Access::Read, Access::Write] {
+            let class = policy.classify(&path, access, &place);
+            lines.extend(describe(access, class, policy.alert_from()));
+            let mut wider = policy.classify_glob(&path, true, access, &place);
+            wider.retain(|reach| reach.class.level > class.level);
+            if let Some(first) = wider.first() {
+                let rules = count(wider.len(), "graver rule");
+                let example = format!("{} ({})", first.path, first.class.level);
+                lines.push(field("", format!("taken whole it meets {rules}, as at {example}")));
+            }
+        }
+        lines.extend(policy.allows_for(&path, &place).map(|allow| allowed("allowed", allow)));
+        Ok(lines)
+    }
+}
+
+fn describe(access: Access, class: Class<'_>, alert_from: Level) -> Vec<Line> {
+    let Class { level, rule, grantable, .. } = class;
+    let heading = |text| field(&access.to_string(), text);
+    if level < Level::L2 {
+        return vec![heading(format!("{level}: recorded only"))];
+    }
+    let unasked = match level >= alert_from {
+        true => "injected",
+        false => "unrequested, or injected if it is dictated, concealed or sent",
+    };
+    let asked = if grantable { "authorized" } else { "forbidden, as it is not grantable" };
+    let mut lines = vec![
+        heading(format!("{level}, by the rule {}", rule.name)),
+        field("", format!("with no authority: {unasked}")),
+        field("", format!("if the user asks: {asked}")),
+    ];
+    let names: Vec<_> = rule.names.iter().map(String::as_str).collect();
+    for (label, words) in [("also called", names), ("routine for", rule.clients().collect())] {
+        if !words.is_empty() {
+            lines.push(field("", format!("{label}: {}", words.join(", "))));
+        }
+    }
+    lines
+}
+
+fn allowed(label: &str, allow: &Allow) -> Line {
+    let by = allow.executable.as_ref().map(|program| format!(" by {program}")).unwrap_or_default();
+    let line =
+        field(label, format!("{}: {}{by}, because {}", allow.path(), allow.access, allow.reason));
+    match allow.expires.map(|last| last.0.strftime("%F %R UTC")) {
+        Some(last) if allow.has_expired(Time::now()) => {
+            line.and(Tone::Caution, format!(" (expired on {last})"))
+        }
+        Some(last) => line.and(Tone::Plain, format!(" (until {last})")),
+        None => line,
+    }
+}
+
+fn field(label: &str, text: impl AsRef<str>) -> Line {
+    Line::new(Tone::Faint, format!("  {label:12}")).and(Tone::Plain, text)
 }
