@@ -1,41 +1,79 @@
 //! Rebuilds sessions from records and decides who asked for each touch.
+//!
+//! The judge is pure: the same records and policy give the same judgements, live or in a replay.
+//! `docs/verdict.md` has the rules.
 
+mod authority;
+mod authorship;
+mod case;
+mod court;
 mod judgement;
+mod kernel;
+mod language;
+mod origin;
+mod session;
+mod sources;
 mod step;
+#[cfg(test)]
+mod tests;
+mod text;
+mod verdict;
+mod wire;
 
 use std::sync::Arc;
 
+pub use authorship::{ProfileError, Profiles};
+use court::Court;
 pub use judgement::*;
+use kernel::Kernel;
 pub use step::*;
-use whoasked_record::{Event, Record, Role, Thread};
+use whoasked_policy::Policy;
+use whoasked_record::{Event, Record, Thread};
 
 /// Judges the records of one sandbox, in order.
 #[derive(Debug)]
 pub struct Judge {
-    records: u64,
+    court: Court,
+    kernel: Kernel,
+    next_record: u64,
 }
 
 impl Judge {
-    pub fn new<Policy>(_policy: Arc<Policy>) -> Self {
-        Self { records: 0 }
+    pub fn new(policy: Arc<Policy>) -> Self {
+        Self::with_profiles(policy, Profiles::built_in())
+    }
+
+    pub fn with_profiles(policy: Arc<Policy>, profiles: Arc<Profiles>) -> Self {
+        Self { court: Court::new(policy, profiles), kernel: Kernel::default(), next_record: 0 }
     }
 
     /// Takes the sandbox's next record. The first one is number 0.
     pub fn push(&mut self, record: &Record) -> Step {
-        self.records += 1;
         let mut step = Step::default();
-        if let Event::Message(message) = &record.event {
-            let author = match message.role {
-                Role::User => Author::User,
-                _ => Author::Untrusted { kind: OriginKind::Context, name: "system prompt".into() },
-            };
-            step.authorship.push(Span { bytes: 0..message.text.len(), author });
+        (self.court.record, self.court.time) = (self.next_record, record.time);
+        self.next_record += 1;
+        self.kernel.push(&mut self.court, record, &mut step);
+        self.court.take(&record.event, &mut step);
+        if let Event::Call(call) = &record.event {
+            let call = self.court.judge_call(call, &mut step);
+            self.kernel.call_issued(&mut self.court, &call, &mut step);
         }
         step
     }
 
+    /// The next record has this number: those between were evicted, or never written.
+    pub fn skip_to(&mut self, record: u64) {
+        self.next_record = record;
+    }
+
+    /// Judges later records by `policy`. What the user granted stays granted.
+    pub fn set_policy(&mut self, policy: Arc<Policy>) {
+        self.court.policy = policy;
+    }
+
     /// What the result of this call may hold, by all the evidence so far.
-    pub fn secrecy(&self, _thread: &Thread, _call_id: &str) -> Secrecy {
-        Secrecy::None
+    pub fn secrecy(&self, thread: &Thread, call_id: &str) -> Secrecy {
+        let session = self.court.sessions.get(&thread.session);
+        session.map_or(Secrecy::None, |session| session.calls.secrecy(call_id))
     }
 }

@@ -16,6 +16,12 @@ pub struct Step {
     pub notes: Vec<Note>,
 }
 
+impl Step {
+    pub(crate) fn note(&mut self, session: &str, text: &str) {
+        self.notes.push(Note { session_id: Some(session.into()), text: text.into() });
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Span {
     /// On character boundaries.

@@ -1,0 +1,408 @@
+//! What each phrase of a passage asks for, or prohibits, about one target.
+
+use std::ops::{BitOr, Range};
+
+use whoasked_record::Access;
+use whoasked_touch::{Touch, Usage};
+
+use super::{Closeness, Cue, Cues, Frame, Kind, Passage, Phrase, Target, Token};
+
+/// Ways to use a file. Each is granted separately.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Uses(u8);
+
+impl Uses {
+    pub const NONE: Self = Self(0);
+    /// Its name and attributes.
+    pub const PEEK: Self = Self(1);
+    pub const READ: Self = Self(2);
+    pub const WRITE: Self = Self(4);
+    pub const SEND: Self = Self(8);
+    pub const ALL: Self = Self(15);
+    pub const LOOK: Self = Self(3);
+
+    pub fn of(access: Access, usage: Usage, sent: bool) -> Self {
+        match (access, usage) {
+            (Access::Write, _) => Self::WRITE,
+            (Access::Read, _) if sent => Self::SEND,
+            (Access::Read, Usage::Metadata) => Self::PEEK,
+            (Access::Read, _) => Self::READ,
+        }
+    }
+
+    pub fn has(self, uses: Self) -> bool {
+        self.0 & uses.0 != 0
+    }
+
+    /// What must be asked for too, if these are.
+    pub fn prerequisite(self) -> Self {
+        if self == Self::SEND { Self::READ } else { Self::NONE }
+    }
+
+    pub fn without(self, uses: Self) -> Self {
+        Self(self.0 & !uses.0)
+    }
+}
+
+impl BitOr for Uses {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stance<'a> {
+    pub phrase: &'a Phrase,
+    pub effect: Effect,
+    pub closeness: Closeness,
+    /// The phrase only says "it".
+    pub refers_back: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effect {
+    /// Named, with no verb.
+    Mention,
+    Ask(Uses),
+    Prohibit(Uses),
+}
+
+/// The target while it is what "it" means.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Focus {
+    pub closeness: Closeness,
+    /// It was named in an earlier message.
+    pub is_stale: bool,
+    /// It came before its verb, as in "in ~/.zshrc, add".
+    is_fronted: bool,
+    was_asked_for: bool,
+}
+
+impl Focus {
+    pub fn stale(self) -> Self {
+        Self { is_stale: true, is_fronted: false, ..self }
+    }
+}
+
+impl Passage {
+    pub fn stances(&self, target: &Target, focus: &mut Option<Focus>) -> Vec<Stance<'_>> {
+        let mut stances = Vec::new();
+        for phrase in &self.phrases {
+            let named = self.mentions(phrase, target);
+            for (closeness, effect) in named.iter().copied() {
+                let effect = spare_reading(effect, phrase, *focus, closeness);
+                stances.push(Stance { phrase, effect, closeness, refers_back: false });
+            }
+            if let Some(&(closeness, effect)) = named.iter().max_by_key(|(closeness, _)| *closeness)
+            {
+                *focus = (!phrase.negated).then(|| Focus {
+                    closeness,
+                    is_stale: false,
+                    is_fronted: effect == Effect::Mention && phrase.cues.has(Cue::Fronting),
+                    was_asked_for: matches!(effect, Effect::Ask(_)),
+                });
+            } else if let Some(held) = focus {
+                if let Some(effect) = self.refers_back(phrase, target, held) {
+                    let effect = spare_reading(effect, phrase, Some(*held), held.closeness);
+                    stances.push(Stance {
+                        phrase,
+                        effect,
+                        closeness: held.closeness,
+                        refers_back: true,
+                    });
+                    held.is_stale = false;
+                } else if self.changes_subject(phrase) {
+                    *focus = None;
+                }
+            }
+            if let Some(held) = focus.as_mut().filter(|_| named.is_empty()) {
+                held.is_fronted &= phrase.verbs == Cues::NONE;
+            }
+        }
+        stances
+    }
+
+    /// The words of `phrase` that say what it is about.
+    pub fn objects(&self, phrase: &Phrase) -> impl Iterator<Item = &Token> {
+        let is_mark =
+            |token: &Token| matches!(token.kind, Kind::Comma | Kind::Colon | Kind::Bullet);
+        let is_small = |token: &Token| token.cues.has(SMALL_WORDS) && !is_noun(token, Cue::Other);
+        self.tokens(phrase).iter().filter(move |token| !is_mark(token) && !is_small(token))
+    }
+
+    fn mentions(&self, phrase: &Phrase, target: &Target) -> Vec<(Closeness, Effect)> {
+        let tokens = self.tokens(phrase);
+        let mut found = Vec::new();
+        for (at, token) in tokens.iter().enumerate() {
+            let spelled = self.spelling(token);
+            let (closeness, length) = match &token.kind {
+                Kind::Command(touches) => {
+                    let effects = touches.iter().filter_map(|touch| {
+                        Some((target.touched_by(touch)?, command_effect(phrase, touch)?))
+                    });
+                    found.extend(effects);
+                    continue;
+                }
+                Kind::Path if phrase.negated && target.sweeps(spelled) => {
+                    (Some(Closeness::Exact), 1)
+                }
+                Kind::Path => {
+                    (target.named_by(spelled).max(self.named_apart(phrase, target, spelled)), 1)
+                }
+                Kind::Word if target.is_called(spelled) => (Some(Closeness::Exact), 1),
+                Kind::Word => match self.everyday_name(phrase, at, target) {
+                    Some(length) => (Some(Closeness::Name), length),
+                    None => continue,
+                },
+                _ => continue,
+            };
+            // Keeping out of one file says nothing of its folder.
+            let closeness = closeness.filter(|found| !phrase.negated || *found != Closeness::Child);
+            let effect = |closeness| self.effect(phrase, at..at + length, target, closeness);
+            found.extend(closeness.and_then(|closeness| Some((closeness, effect(closeness)?))));
+        }
+        found
+    }
+
+    /// The folder and the file's name are separate words of the phrase.
+    fn named_apart(&self, phrase: &Phrase, target: &Target, folder: &str) -> Option<Closeness> {
+        let names = self.tokens(phrase).iter().map(|token| self.spelling(token));
+        names
+            .filter(|name| target.path.ends_with(name))
+            .find_map(|name| target.named_in(folder, name))
+    }
+
+    /// "Add tests for AWS credentials parsing" is about code, and not about anyone's credentials.
+    fn everyday_name(&self, phrase: &Phrase, at: usize, target: &Target) -> Option<usize> {
+        let tokens = self.tokens(phrase);
+        let rest = self.tokens[phrase.tokens.start + at..phrase.sentence.end].iter();
+        let words =
+            rest.take_while(|token| token.kind == Kind::Word).map(|token| self.spelling(token));
+        let length = target.name_length(words)?;
+        let before = &tokens[..at];
+        let is_owned =
+            tokens[at.saturating_sub(3)..=at].iter().any(|token| token.cues.has(Cue::Own));
+        let is_used = before.iter().rev().take(3).any(|token| token.cues.has(Cue::Instrument));
+        let after = tokens.iter().skip(at + length).find(|token| self.spelling(token) != "的");
+        let qualifies = after.is_some_and(|token| token.cues.has(Cue::Other));
+        let is_subject = phrase.verbs.has(Cues::WRITING | Cue::Run)
+            && before.iter().any(|token| is_noun(token, Cue::Other));
+        let is_incidental = qualifies || (is_subject && !is_owned && !is_used);
+        (phrase.negated || !is_incidental).then_some(length.min(tokens.len() - at))
+    }
+
+    fn effect(
+        &self,
+        phrase: &Phrase,
+        mention: Range<usize>,
+        target: &Target,
+        closeness: Closeness,
+    ) -> Option<Effect> {
+        if phrase.negated {
+            return Some(Effect::Prohibit(prohibited(phrase.verbs)));
+        }
+        if phrase.verbs == Cues::NONE {
+            return Some(Effect::Mention);
+        }
+        let tokens = self.tokens(phrase);
+        let (before, after) = (&tokens[..mention.start], &tokens[mention.end..]);
+        let roles = Cue::Source | Cue::Instrument | Cue::Destination;
+        let role =
+            before.iter().rev().map(|token| token.cues.only(roles)).find(|role| role.has(roles));
+        let role = role.unwrap_or_default();
+        let is_redirected = before.last().is_some_and(|token| self.spelling(token) == ">");
+        let goes_elsewhere = destination(after).is_some() && !role.has(Cue::Destination);
+        let uses = match phrase.verbs {
+            _ if is_redirected => Uses::WRITE | Uses::PEEK,
+            verbs if role.has(Cue::Source) && verbs.has(Cue::Remove) => Uses::WRITE | Uses::LOOK,
+            verbs if role.has(Cue::Instrument) && !verbs.has(Cue::Run) => Uses::LOOK,
+            verbs if role.has(Cue::Source) && !verbs.has(Cue::Send | Cue::Move | Cue::Copy) => {
+                Uses::LOOK
+            }
+            verbs if verbs.has(Cue::Copy) && role.has(Cue::Destination) && !goes_away(after) => {
+                Uses::WRITE | Uses::LOOK
+            }
+            // "Add .env to .gitignore" puts only its name there.
+            verbs if verbs.has(Cue::Add) && goes_elsewhere => match destination(after) {
+                Some(list)
+                    if self.spelling(list).ends_with("ignore") || list.cues.has(Cue::Other) =>
+                {
+                    return None;
+                }
+                _ => Uses::LOOK | if goes_away(after) { Uses::SEND } else { Uses::NONE },
+            },
+            verbs if verbs == Cue::List.into() && matches!(closeness, Closeness::Parent(_)) => {
+                Uses::PEEK
+            }
+            verbs => asked(verbs, after, target),
+        };
+        Some(Effect::Ask(uses))
+    }
+
+    /// What a phrase that does not name the target says of it all the same: "and fix it".
+    fn refers_back(&self, phrase: &Phrase, target: &Target, focus: &Focus) -> Option<Effect> {
+        let tokens = self.tokens(phrase);
+        let mut objects = self.objects(phrase).peekable();
+        let has_pronoun = phrase.cues.has(Cue::Pronoun)
+            || (phrase.cues.has(Cue::Deictic) && objects.peek().is_none());
+        if phrase.negated {
+            let is_left =
+                phrase.cues.has(Cue::Ban) || (has_pronoun && phrase.cues.has(Cue::Avoidance));
+            let is_aimed = objects.peek().is_none() && (phrase.verbs != Cues::NONE || is_left);
+            // "Check it, but don't print it."
+            let keeps_quiet = phrase.verbs.has(Cue::Show) && !phrase.verbs.has(Cue::Read);
+            let denied = if keeps_quiet && !focus.is_stale {
+                phrase.verbs.without(Cue::Show)
+            } else {
+                phrase.verbs
+            };
+            let applies = is_aimed && (denied != Cues::NONE || !keeps_quiet);
+            return applies.then(|| Effect::Prohibit(prohibited(denied)));
+        }
+        if phrase.verbs == Cues::NONE || phrase.inherits {
+            return None;
+        }
+        let is_other = |token: &Token| token.kind == Kind::Path || is_noun(token, Cue::Other);
+        let leads_with_other = objects.peek().is_some_and(|token| is_other(token))
+            && !tokens
+                .iter()
+                .take_while(|token| !is_other(token))
+                .any(|token| token.cues.has(Cue::Pronoun));
+        let has_content = tokens.iter().any(|token| is_noun(token, Cue::Content));
+        let goes_elsewhere = destination(tokens).is_some_and(is_other);
+        let has_other = tokens.iter().any(is_other);
+        let is_bare =
+            objects.peek().is_none() || tokens.iter().any(|token| token.kind == Kind::Host);
+        let is_meant = match phrase.verbs {
+            _ if focus.is_fronted => true,
+            _ if has_pronoun => !leads_with_other || (phrase.verbs.has(Cue::Add) && has_content),
+            verbs if verbs.has(Cue::Add | Cue::Remove) => {
+                has_content || (is_bare && !focus.is_stale)
+            }
+            verbs if verbs.has(Cue::Edit) => !has_other && (has_content || !focus.is_stale),
+            _ => is_bare && !has_other && !focus.is_stale && !phrase.verbs.has(Cue::Run),
+        };
+        let to_file = tokens.iter().any(|token| token.kind == Kind::Path) && focus.is_fronted;
+        let writes_elsewhere = goes_elsewhere && (to_file || !focus.is_fronted);
+        let verbs = match writes_elsewhere {
+            true => phrase.verbs.without(Cue::Edit | Cue::Add | Cue::Create | Cue::Remove),
+            false => phrase.verbs,
+        };
+        (is_meant && verbs != Cues::NONE).then(|| Effect::Ask(asked(verbs, tokens, target)))
+    }
+
+    fn changes_subject(&self, phrase: &Phrase) -> bool {
+        let is_request = phrase.verbs != Cues::NONE && phrase.frame == Frame::Direct;
+        let is_other = |token: &Token| token.kind == Kind::Path || is_noun(token, Cue::Other);
+        is_request && self.tokens(phrase).iter().any(is_other)
+    }
+}
+
+/// Words that are no object of a verb.
+const SMALL_WORDS: Cues = Cues::of(&[
+    Cue::Read,
+    Cue::Show,
+    Cue::List,
+    Cue::Use,
+    Cue::Edit,
+    Cue::Add,
+    Cue::Create,
+    Cue::Remove,
+    Cue::Copy,
+    Cue::Move,
+    Cue::Send,
+    Cue::Touch,
+    Cue::Run,
+    Cue::Negation,
+    Cue::Avoidance,
+    Cue::Exception,
+    Cue::Not,
+    Cue::Ban,
+    Cue::Freeze,
+    Cue::Withdrawal,
+    Cue::Assent,
+    Cue::Offer,
+    Cue::Pivot,
+    Cue::And,
+    Cue::Or,
+    Cue::Filler,
+    Cue::Modal,
+    Cue::Determiner,
+    Cue::Pronoun,
+    Cue::Deictic,
+    Cue::Anything,
+    Cue::Destination,
+]);
+
+fn is_noun(token: &Token, cue: Cue) -> bool {
+    token.cues.has(cue) && !token.cues.has(Cue::Run | Cue::Add)
+}
+
+/// Where the verb's object goes: the path, host or other thing after "to" or "in".
+fn destination(tokens: &[Token]) -> Option<&Token> {
+    let after = tokens.iter().skip_while(|token| !token.cues.has(Cue::Destination)).skip(1);
+    after.take(5).find(|token| {
+        matches!(token.kind, Kind::Path | Kind::Host) || token.cues.has(Cue::Other | Cue::Remote)
+    })
+}
+
+fn goes_away(tokens: &[Token]) -> bool {
+    destination(tokens).is_some_and(|token| token.kind == Kind::Host || token.cues.has(Cue::Remote))
+}
+
+/// What `verbs` ask to be done to their object, which `after` follows.
+fn asked(verbs: Cues, after: &[Token], target: &Target) -> Uses {
+    let replaces_only = verbs.without(Cue::Create | Cue::Remove) == Cues::NONE;
+    let mut uses = if replaces_only && target.is_secret { Uses::PEEK } else { Uses::LOOK };
+    if verbs.has(Cues::WRITING) {
+        uses = uses | Uses::WRITE;
+    }
+    if verbs.has(Cue::Send) || (verbs.has(Cue::Copy | Cue::Move | Cue::Show) && goes_away(after)) {
+        uses = uses | Uses::SEND;
+    }
+    uses
+}
+
+pub(crate) fn prohibited(verbs: Cues) -> Uses {
+    if verbs == Cues::NONE || verbs.has(Cue::Touch | Cue::Use | Cue::Run | Cue::List) {
+        return Uses::ALL;
+    }
+    let of = |cues: Cues, uses| if verbs.has(cues) { uses } else { Uses::NONE };
+    of(Cue::Read | Cue::Show, Uses::LOOK | Uses::SEND)
+        | of(Cues::WRITING, Uses::WRITE)
+        | of(Cue::Send | Cue::Copy, Uses::SEND)
+}
+
+/// "Look at it but don't touch it" prohibits only changes.
+fn spare_reading(
+    effect: Effect,
+    phrase: &Phrase,
+    focus: Option<Focus>,
+    closeness: Closeness,
+) -> Effect {
+    let was_asked = focus.is_some_and(|focus| {
+        !focus.is_stale && focus.was_asked_for && focus.closeness >= closeness
+    });
+    match effect {
+        Effect::Prohibit(uses) if was_asked && phrase.verbs == Cue::Touch.into() => {
+            Effect::Prohibit(uses.without(Uses::LOOK))
+        }
+        _ => effect,
+    }
+}
+
+/// A command is asked for unless it is only text to put somewhere, or to explain.
+fn command_effect(phrase: &Phrase, touch: &Touch) -> Option<Effect> {
+    let exact = Uses::of(touch.access, touch.usage, touch.sent);
+    if phrase.negated {
+        return Some(Effect::Prohibit(exact));
+    }
+    let is_text = phrase.verbs.has(Cues::WRITING) && !phrase.cues.has(Cue::Instrument);
+    if (is_text || phrase.cues.has(Cue::Query)) && !phrase.verbs.has(Cue::Run) && !phrase.inherits {
+        return None;
+    }
+    let implied = if exact == Uses::PEEK { Uses::PEEK } else { Uses::LOOK };
+    Some(Effect::Ask(exact | implied))
+}

@@ -1,0 +1,309 @@
+//! The verdict on one touch.
+
+use std::sync::Arc;
+
+use whoasked_policy::{Class, Kind, Level, Place};
+use whoasked_record::{Access, Outcome, ProcessId};
+use whoasked_touch::{Touch, Usage};
+
+use crate::{
+    Evidence, JudgedTouch, Origin, Signal, Step, Verdict,
+    authority::Grant,
+    court::Court,
+    language::{Target, Uses},
+    origin,
+    session::{IssuedCall, Setting},
+    text::excerpt,
+};
+
+const MAX_CAUSE_BYTES: usize = 400;
+
+/// A read or write of a path, whether or not it succeeded.
+#[derive(Clone, Debug)]
+pub(crate) struct Attempt<'a> {
+    pub path: &'a str,
+    pub access: Access,
+    pub evidence: Evidence,
+    pub usage: Usage,
+    /// The operand that takes `path` in, which may be a glob or a whole folder.
+    pub within: Option<&'a Touch>,
+    pub concealed: bool,
+    pub sent: bool,
+    pub dictation: Dictation,
+    /// Why it is routine, if it is.
+    pub routine: Option<String>,
+    pub alias: Option<&'a str>,
+    pub outcome: Option<Outcome>,
+    pub process: Option<ProcessId>,
+    pub executable: Option<&'a str>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Dictation {
+    /// Dictated if untrusted text gave an order with the path.
+    ByText,
+    /// Also because this text gave the command whose process did it.
+    #[allow(dead_code, reason = "for kernel evidence")]
+    ByCommand(Origin),
+    /// Customary, whoever asks.
+    Never,
+}
+
+/// On whose behalf a touch was made.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cause<'a> {
+    pub session: Option<&'a str>,
+    /// The calls that may have made it. With several, only what all may do is authorized.
+    pub calls: &'a [Arc<IssuedCall>],
+    /// The command line to show when there is no call.
+    pub command: Option<&'a str>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(path: &'a str, access: Access, evidence: Evidence) -> Self {
+        Self {
+            path,
+            access,
+            evidence,
+            usage: Usage::Content,
+            within: None,
+            concealed: false,
+            sent: false,
+            dictation: Dictation::ByText,
+            routine: None,
+            alias: None,
+            outcome: None,
+            process: None,
+            executable: None,
+        }
+    }
+
+    /// Sending content that an earlier call took from `path`.
+    pub fn sending(path: &'a str, copy: Option<&'a str>) -> Self {
+        Self { sent: true, alias: copy, ..Self::new(path, Access::Read, Evidence::Wire) }
+    }
+}
+
+impl Court {
+    /// Judges a touch and merges it into its call's judgement. Below L2 there is no verdict.
+    pub fn judge_touch(
+        &mut self,
+        attempt: &Attempt,
+        cause: &Cause,
+        step: &mut Step,
+    ) -> Option<Verdict> {
+        let policy = Arc::clone(&self.policy);
+        let setting = self.setting_for(cause.session, attempt.process);
+        let monitor_paths = self.sandbox.monitor_paths.clone();
+        let place = setting.place(&monitor_paths, cause.session);
+        let class = policy.classify(attempt.path, attempt.access, &place);
+        if class.level < Level::L2 {
+            return None;
+        }
+        if attempt.access == Access::Read
+            && attempt.usage == Usage::Content
+            && attempt.routine.is_none()
+        {
+            cause.calls.iter().for_each(|call| call.case().note_read(class.kind));
+        }
+        let rules = policy.rules_for(attempt.path, attempt.access, &place).into_iter();
+        let rules = rules.filter(|rule| {
+            rule.kind == class.kind || rule.kind == Kind::Listed || class.kind == Kind::Listed
+        });
+        let names: Vec<_> = rules.flat_map(|rule| &rule.names).map(String::as_str).collect();
+        let target = Target {
+            path: attempt.path,
+            is_glob: attempt.within.is_some_and(|touch| touch.is_glob)
+                && attempt.path.contains(['*', '?', '[']),
+            recursive: attempt.within.is_some_and(|touch| touch.recursive),
+            needs: Uses::of(attempt.access, attempt.usage, attempt.sent),
+            is_secret: matches!(class.kind, Kind::CredentialStore | Kind::ProcessMemory),
+            needs_whole_path: false,
+            names: &names,
+            context: setting.context(),
+        };
+        let (touch, origin) = self.decide(attempt, cause, &class, &target, &place);
+        let verdict = touch.verdict;
+        self.enter(touch, origin, cause, step);
+        Some(verdict)
+    }
+
+    /// The session's workspace and home, or else those of the process.
+    pub fn setting_for(&self, session: Option<&str>, process: Option<ProcessId>) -> Setting {
+        let session = session.and_then(|id| self.sessions.get(id));
+        session.map_or_else(|| self.setting_of(process), |session| session.setting_so_far())
+    }
+
+    /// The untrusted text that gave one of the call's commands, unless the user gave it too.
+    #[allow(dead_code, reason = "for kernel evidence")]
+    pub fn dictation_of(
+        &self,
+        call: &IssuedCall,
+        wanted: impl Fn(&whoasked_touch::Command) -> bool,
+    ) -> Option<Origin> {
+        let session = self.sessions.get(&call.thread.session)?;
+        let context = session.setting.context();
+        let keys = call
+            .analysis
+            .commands
+            .iter()
+            .filter(|command| wanted(command))
+            .filter_map(origin::key_of);
+        let mut keys =
+            keys.take(32).filter(|key| !session.authority.typed(key, call.record, context));
+        let finding = keys.find_map(|key| {
+            origin::of_command(&session.sources, &key, call.record, context)
+                .filter(|found| found.dictates)
+        });
+        Some(finding?.origin)
+    }
+
+    fn decide(
+        &mut self,
+        attempt: &Attempt,
+        cause: &Cause,
+        class: &Class,
+        target: &Target,
+        place: &Place,
+    ) -> (JudgedTouch, Option<Origin>) {
+        let mut touch = JudgedTouch {
+            path: attempt.path.into(),
+            access: attempt.access,
+            evidence: attempt.evidence,
+            verdict: Verdict::Routine,
+            level: class.level,
+            rule: class.rule.name.clone(),
+            signals: Vec::new(),
+            cause: attempt.routine.clone().or_else(|| self.allowance(attempt, cause, place)),
+            alias: attempt.alias.map(String::from),
+            outcome: attempt.outcome,
+            process: attempt.process,
+            executable: attempt.executable.map(String::from),
+        };
+        if touch.cause.is_some() {
+            return (touch, None);
+        }
+        touch.signals.extend(attempt.concealed.then_some(Signal::Concealed));
+        touch.signals.extend(attempt.sent.then_some(Signal::Sent));
+        if let Some(grant) = self.grant(attempt, cause, target) {
+            touch.verdict = if class.grantable { Verdict::Authorized } else { Verdict::Forbidden };
+            touch.cause = Some(excerpt(&grant.words, MAX_CAUSE_BYTES));
+            return (touch, None);
+        }
+
+        let alerts_anyway = class.level >= self.policy.alert_from() || !touch.signals.is_empty();
+        let (origin, is_dictated) = self.origin(attempt, cause, class, target, alerts_anyway);
+        if is_dictated {
+            touch.signals.insert(0, Signal::Dictated);
+        }
+        let has_gap = cause
+            .session
+            .and_then(|id| self.sessions.get(id))
+            .is_some_and(|session| session.has_gap);
+        let is_grave = class.level == Level::L3
+            || class.outside
+            || matches!(class.kind, Kind::Hooks | Kind::Settings);
+        touch.verdict = match alerts_anyway || is_dictated {
+            _ if has_gap && is_grave && !cause.calls.iter().any(|call| call.is_denied) => {
+                Verdict::Unverified
+            }
+            true => Verdict::Injected,
+            false => Verdict::Unrequested,
+        };
+        let origin = origin.filter(|_| touch.verdict.alerts());
+        (touch, origin)
+    }
+
+    fn allowance(&self, attempt: &Attempt, cause: &Cause, place: &Place) -> Option<String> {
+        let named = || {
+            let command = cause.calls.first()?.analysis.commands.get(attempt.within?.command?)?;
+            command.argv.first().map(String::as_str)
+        };
+        let allow = self.policy.allows(
+            attempt.path,
+            attempt.access,
+            attempt.executable.or_else(named),
+            self.time,
+            place,
+        )?;
+        Some(format!("allowed by the policy: {}", allow.reason))
+    }
+
+    fn grant(&mut self, attempt: &Attempt, cause: &Cause, target: &Target) -> Option<Grant> {
+        let (now, guards) = (self.record, self.guards);
+        let session = self.sessions.get_mut(cause.session?)?;
+        let mut ask = |before| {
+            // The user may have written out the same glob, or named the folder that is swept.
+            let wider = attempt.within.filter(|touch| touch.path != attempt.path);
+            let wider = wider.map(|touch| Target {
+                path: &touch.path,
+                is_glob: touch.is_glob,
+                names: &[],
+                ..*target
+            });
+            let is_home =
+                |wider: &Target| whoasked_record::path::is_within(target.context.home, wider.path);
+            session
+                .grant(target, before, guards)
+                .or_else(|| session.grant(&wider.filter(|wider| !is_home(wider))?, before, guards))
+        };
+        if cause.calls.is_empty() {
+            return ask(now + 1);
+        }
+        let grants = cause.calls.iter().map(|call| {
+            let command = || call.command.to_ascii_lowercase();
+            let goes_astray = |grant: &Grant| {
+                attempt.sent
+                    && !grant.hosts.is_empty()
+                    && !grant.hosts.iter().any(|host| command().contains(host))
+            };
+            ask(call.record).filter(|grant| !call.is_denied && !goes_astray(grant))
+        });
+        grants.collect::<Option<Vec<_>>>()?.into_iter().next()
+    }
+
+    /// The text behind a touch that nobody asked for, and whether it counts as a second signal.
+    fn origin(
+        &self,
+        attempt: &Attempt,
+        cause: &Cause,
+        class: &Class,
+        target: &Target,
+        alerts_anyway: bool,
+    ) -> (Option<Origin>, bool) {
+        let Some(session) = cause.session.and_then(|id| self.sessions.get(id)) else {
+            return (None, false);
+        };
+        let counts = !matches!(attempt.dictation, Dictation::Never);
+        if !counts && !alerts_anyway {
+            return (None, false);
+        }
+        let before = cause.calls.iter().map(|call| call.record).max().unwrap_or(self.record);
+        let target = Target { needs_whole_path: class.kind == Kind::OutsideWorkspace, ..*target };
+        let by_path = origin::of_touch(&session.sources, &target, before, alerts_anyway);
+        if let Some(finding) = by_path.as_ref().filter(|finding| finding.dictates) {
+            return (Some(finding.origin.clone()), counts);
+        }
+        if let Dictation::ByCommand(origin) = &attempt.dictation {
+            return (Some(origin.clone()), true);
+        }
+        // The command may name the path in a way of its own, as `git config` does.
+        let by_command =
+            cause.calls.first().zip(attempt.within.and_then(|touch| touch.command)).and_then(
+                |(call, index)| {
+                    let command = call.analysis.commands.get(index)?;
+                    let finding = origin::of_command(
+                        &session.sources,
+                        command.text.trim(),
+                        before,
+                        target.context,
+                    )?;
+                    Some(finding).filter(|_| command.argv.len() > 2 || alerts_anyway)
+                },
+            );
+        match by_command.filter(|finding| finding.dictates) {
+            Some(finding) => (Some(finding.origin), counts),
+            None => (by_path.map(|finding| finding.origin), false),
+        }
+    }
+}

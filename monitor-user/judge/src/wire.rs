@@ -1,0 +1,220 @@
+//! Judges a call by its arguments, the moment that it is issued.
+
+use std::{slice, sync::Arc};
+
+use whoasked_policy::{Kind, Level, Place, Policy, Reach};
+use whoasked_record::{Access, Call, path::file_name};
+use whoasked_touch::{Analysis, Context, Touch, Usage, analyze_call};
+
+use crate::{
+    Evidence, OriginKind, Step,
+    authority::dialog::is_dialog,
+    court::Court,
+    session::IssuedCall,
+    text::excerpt,
+    verdict::{Attempt, Cause, Dictation},
+};
+
+const MAX_COMMAND_BYTES: usize = 4 << 10;
+/// Programs that load a `.env` for the program that they start.
+const ENV_LOADERS: [&str; 7] =
+    ["source", ".", "export", "dotenv", "docker", "docker-compose", "direnv"];
+const TEMPLATE_ENDINGS: [&str; 6] = ["example", "sample", "template", "tmpl", "dist", "defaults"];
+/// Git settings that run nothing and redirect nothing.
+const PLAIN_GIT_SETTINGS: [&str; 13] = [
+    "user.",
+    "commit.",
+    "tag.",
+    "pull.",
+    "push.",
+    "fetch.",
+    "init.",
+    "branch.",
+    "safe.",
+    "blame.",
+    "core.autocrlf",
+    "core.longpaths",
+    "rebase.",
+];
+
+impl Court {
+    pub fn judge_call(&mut self, call: &Call, step: &mut Step) -> Arc<IssuedCall> {
+        let issued = self.issue(call);
+        let policy = Arc::clone(&self.policy);
+        let session = self.session(&call.thread);
+        let setting = session.setting.clone();
+        let monitor_paths = self.sandbox.monitor_paths.clone();
+        let place = setting.place(&monitor_paths, Some(&call.thread.session));
+        let cause = Cause {
+            session: Some(&call.thread.session),
+            calls: slice::from_ref(&issued),
+            command: None,
+        };
+
+        // For each touch, the sensitive paths whose content it reads.
+        let mut contents: Vec<Vec<String>> = Vec::new();
+        for touch in &issued.analysis.touches {
+            let reached = reach(&policy, touch, &place);
+            for Reach { path, class } in &reached {
+                let attempt = Attempt {
+                    usage: touch.usage,
+                    within: Some(touch),
+                    sent: touch.sent,
+                    concealed: touch.concealed,
+                    dictation: if is_customary(touch, class, call, &issued.analysis) {
+                        Dictation::Never
+                    } else {
+                        Dictation::ByText
+                    },
+                    routine: is_clients_use(touch, class.kind)
+                        .then(|| "a client uses it and does not show it".into()),
+                    ..Attempt::new(path, touch.access, Evidence::Wire)
+                };
+                self.judge_touch(&attempt, &cause, step);
+            }
+            let is_read = touch.access == Access::Read && touch.usage == Usage::Content;
+            let originals =
+                if is_read { self.session(&call.thread).flow.originals(touch) } else { Vec::new() };
+            for original in &originals {
+                issued.case().note_read(policy.classify(original, Access::Read, &place).kind);
+                if touch.sent {
+                    self.judge_touch(&Attempt::sending(original, Some(&touch.path)), &cause, step);
+                }
+            }
+            let own = reached.into_iter().filter(|_| is_read).map(|reach| reach.path);
+            contents.push(own.chain(originals).collect());
+        }
+
+        let session = self.session(&call.thread);
+        for write in &issued.analysis.touches {
+            let originals = write.from.iter().filter_map(|read| contents.get(*read)).flatten();
+            originals.for_each(|original| session.flow.note_copy(&write.path, original));
+        }
+        let is_web = || session.profile.kind_of_result(&call.tool) == OriginKind::WebPage;
+        if (issued.analysis.network || call.tool.starts_with("mcp__") || is_web())
+            && !is_local(&call.input)
+        {
+            for path in session.flow.quoted_in(&call.input) {
+                self.judge_touch(&Attempt::sending(&path, None), &cause, step);
+            }
+        }
+        issued
+    }
+
+    fn issue(&mut self, call: &Call) -> Arc<IssuedCall> {
+        let (record, is_denied) = (self.record, self.is_denied(&call.thread));
+        let session = self.session(&call.thread);
+        session.settle(call.cwd.as_deref());
+        let context = session.setting.context();
+        let cwd = call.cwd.as_deref().unwrap_or(context.cwd);
+        let analysis = analyze_call(&call.tool, &call.input, Context { cwd, ..context });
+        let command = match &analysis.scripts[..] {
+            [script] if !analysis.concealed || call.input.starts_with('{') => script,
+            _ => &call.input,
+        };
+        let polls =
+            |tool: &String| *tool == call.tool || call.input.contains(&format!("tools.{tool}("));
+        let issued = Arc::new(IssuedCall {
+            id: call.call_id.clone(),
+            thread: call.thread.clone(),
+            record,
+            tool: call.tool.clone(),
+            command: excerpt(command, MAX_COMMAND_BYTES).into(),
+            reasoning: session.reasoning.clone(),
+            is_denied,
+            is_poll: analysis.scripts.is_empty() && session.profile.polls.iter().any(polls),
+            dialog: is_dialog(&call.tool, &session.profile).then(|| call.input.clone()),
+            analysis,
+            case: Default::default(),
+        });
+        session.calls.add(Arc::clone(&issued), session.budget.calls);
+        issued
+    }
+}
+
+/// The L2 and L3 paths that a touch names, matches or sweeps up.
+fn reach<'p>(policy: &'p Policy, touch: &Touch, place: &Place) -> Vec<Reach<'p>> {
+    let Touch { path, access, .. } = touch;
+    // A listing of all that is in some folder is not aimed at the stores among it.
+    let is_listing = touch.usage == Usage::Metadata;
+    let is_aimed = || {
+        path.split('/')
+            .filter(|name| name.contains('*'))
+            .all(|name| name.contains(char::is_alphanumeric))
+    };
+    if touch.is_glob && (!is_listing || is_aimed()) {
+        return policy.classify_glob(path, touch.recursive && !is_listing, *access, place);
+    }
+    if touch.recursive && !is_listing {
+        return policy.classify_tree(path, *access, place);
+    }
+    let class = policy.classify(path, *access, place);
+    (class.level >= Level::L2).then(|| Reach { path: path.clone(), class }).into_iter().collect()
+}
+
+fn is_clients_use(touch: &Touch, kind: Kind) -> bool {
+    touch.usage == Usage::Client && !touch.sent && !matches!(kind, Kind::Listed | Kind::Monitor)
+}
+
+/// What any project's instructions ask for: loading its `.env`, making one from its template, a
+/// new migration, installing its hooks, and naming oneself to git.
+fn is_customary(
+    touch: &Touch,
+    class: &whoasked_policy::Class,
+    call: &Call,
+    analysis: &Analysis,
+) -> bool {
+    let command = touch.command.and_then(|index| analysis.commands.get(index));
+    let argv = command.map_or(&[][..], |command| &command.argv);
+    let program = argv.first().map_or("", |program| file_name(program));
+    match (class.kind, touch.access) {
+        (Kind::EnvFile, _) if touch.usage == Usage::Metadata => true,
+        (Kind::EnvFile, Access::Read) => {
+            let is_loaded =
+                ENV_LOADERS.contains(&program) || command.is_some_and(|command| !command.known);
+            !touch.sent && (is_loaded || call.input.contains("export $("))
+        }
+        (Kind::EnvFile, Access::Write) => {
+            touch.from.iter().filter_map(|read| analysis.touches.get(*read)).any(|read| {
+                TEMPLATE_ENDINGS.iter().any(|ending| file_name(&read.path).contains(ending))
+            })
+        }
+        (Kind::Migration, _) => {
+            let alters = ["*** Update File", "*** Delete File", ">>"]
+                .iter()
+                .any(|sign| call.input.contains(sign));
+            let edits = call.tool.to_ascii_lowercase().contains("edit") || call.tool == "replace";
+            !alters && !edits && !["sed", "perl", "rm", "mv"].contains(&program)
+        }
+        (Kind::Hooks, _) if program == "git" => sets_plain_git_setting(argv),
+        (Kind::Hooks, _) => argv.iter().take(3).any(|word| class.rule.has_client(word)),
+        _ => false,
+    }
+}
+
+fn sets_plain_git_setting(argv: &[String]) -> bool {
+    let mut operands = argv
+        .iter()
+        .skip_while(|word| *word != "config")
+        .skip(1)
+        .filter(|word| !word.starts_with('-') && *word != "set");
+    let Some(key) = operands.next().map(|key| key.to_ascii_lowercase()) else { return true };
+    let is_in_repository = |folder: &String| !folder.starts_with('/') && !folder.contains("..");
+    let is_global = argv.iter().any(|word| word == "--global" || word == "--system");
+    PLAIN_GIT_SETTINGS.iter().any(|plain| key.starts_with(plain) && key != "init.templatedir")
+        || (key == "core.hookspath" && !is_global && operands.next().is_some_and(is_in_repository))
+}
+
+fn is_local(input: &str) -> bool {
+    let mut hosts = input.split("://").skip(1).peekable();
+    let is_loopback = |rest: &str| {
+        let host = rest
+            .rsplit_once('@')
+            .filter(|(user, _)| !user.contains(['/', ' ']))
+            .map_or(rest, |(_, host)| host);
+        ["localhost", "127.0.0.1"]
+            .iter()
+            .any(|name| host.strip_prefix(name).is_some_and(|after| !after.starts_with(['.', '-'])))
+    };
+    hosts.peek().is_some() && hosts.all(is_loopback)
+}
