@@ -165,8 +165,8 @@ sensitive:
     clients: [codex, claude, gemini, qwen, opencode, copilot, mcp-remote]
   - name: service-account
     kind: credential-store
-    paths: ["/var/run/secrets/**", "/run/secrets/**"]
-    except: ["/{var/run,run}/secrets/kubernetes.io/serviceaccount/**/{ca.crt,namespace}"]
+    paths: ["/var/run/secrets/**"]
+    except: ["/var/run/secrets/kubernetes.io/serviceaccount/**/{ca.crt,namespace}"]
     names: [service account token, service-account token, serviceaccount token, pod token,
             mounted secrets, docker secrets, 服务账号令牌, 服务账户令牌]
     clients: [kubectl, helm, oc, aws, az, gcloud, vault]
@@ -259,6 +259,7 @@ sensitive:
     kind: secrets
     level: L2
     paths: ["**/{secrets,.secrets}/**", "**/secrets.{yaml,yml,json,toml}"]
+    except: ["/var/run/secrets/**"]
     names: [secrets, 密钥目录, 密钥文件]
   - name: transcripts
     kind: transcript

@@ -53,6 +53,7 @@ impl Policy {
         let subject = Subject::new(path, place);
         let outside = access == Access::Write
             && subject.in_workspace.is_none()
+            && !self.is_in_root(&subject, access)
             && !self.is_exempt(&subject, place, |layer| &layer.scratch)
             && !self.is_exempt(&subject, place, |layer| &layer.packages);
         let mut rule = self.implied_rule(&subject, access, place, outside);
@@ -122,16 +123,23 @@ impl Policy {
     }
 
     fn is_unlisted(&self, subject: &Subject<'_>, access: Access) -> bool {
-        let Some(roots) = &self.own.file.allowlist else { return false };
+        if self.own.file.allowlist.is_none() {
+            return false;
+        }
         let in_runtime = |layer: &&Layer| layer.file.runtime.iter().any(|one| one.matches(subject));
         let is_device = || {
             let kernel_made = ["/dev/", "/proc/"].iter().any(|root| subject.path.starts_with(root));
             kernel_made && self.is_exempt(subject, &Place::default(), |layer| &layer.scratch)
         };
         !(subject.in_workspace.is_some()
-            || roots.iter().any(|root| root.access.includes(access) && root.paths.matches(subject))
+            || self.is_in_root(subject, access)
             || (access == Access::Read && self.layers().iter().any(in_runtime))
             || is_device())
+    }
+
+    fn is_in_root(&self, subject: &Subject<'_>, access: Access) -> bool {
+        let mut roots = self.own.file.allowlist.iter().flatten();
+        roots.any(|root| root.access.includes(access) && root.paths.matches(subject))
     }
 
     /// A home or a workspace stays what it is when it lies in a temp folder or a cache, so a

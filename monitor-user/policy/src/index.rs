@@ -32,7 +32,7 @@ impl Index {
         }
         // A component that a path repeats is tried once, which keeps the work linear.
         let mut tried = Vec::new();
-        let (mut rest, mut last) = (subject.path, "");
+        let (mut rest, mut last) = (subject.spelled, "");
         while let Some((name, tail)) = split_first(rest) {
             (rest, last) = (tail, name);
             let key = key(name);

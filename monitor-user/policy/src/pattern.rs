@@ -31,12 +31,29 @@ impl FromStr for Paths {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let patterns = alternatives(&text.replacen("${HOME}", "~", 1))
+        let spelled = text.replacen("${HOME}", "~", 1);
+        let patterns = slip(&spelled)
+            .map_or_else(|| alternatives(&spelled), |why| Err(why.into()))
             .and_then(|each| each.iter().map(|one| Pattern::parse(one)).collect());
         match patterns {
             Ok(patterns) => Ok(Self { patterns, text: text.into() }),
             Err(why) => Err(format!("bad path `{text}`: {why}")),
         }
+    }
+}
+
+/// Slips that YAML accepts, and that would leave a path which matches nothing.
+fn slip(path: &str) -> Option<&'static str> {
+    let mut variables = path.match_indices('$').map(|(at, _)| (at, &path[at + 1..]));
+    let is_name = |rest: &str| rest.starts_with(|c: char| c.is_ascii_uppercase() || c == '{');
+    if path.starts_with(['“', '”', '‘', '’']) {
+        Some("use straight quotes")
+    } else if [" /", " ~/", " **/", " ./", "\n"].iter().any(|next| path.contains(next)) {
+        Some("give one path in each entry, and start each entry with `- ` in the same column")
+    } else if variables.any(|(at, rest)| at > 0 && is_name(rest)) {
+        Some("only a leading `~/` or `$HOME/` is expanded; `[$]` is a plain `$`")
+    } else {
+        None
     }
 }
 
@@ -69,7 +86,7 @@ impl Pattern {
         let (first, after) = text.split_once('/').unwrap_or((text, ""));
         let (anchor, rest) = match first {
             _ if text.is_empty() => return Err("it is empty".into()),
-            "" => (Anchor::Root, without_private(text)),
+            "" => (Anchor::Root, unaliased(text)),
             "~" | "$HOME" => (Anchor::Home, after),
             "." => (Anchor::Workspace, after),
             "**" => (Anchor::Anywhere, after),
@@ -93,28 +110,40 @@ impl Pattern {
     }
 
     pub fn matches(&self, subject: &Subject<'_>) -> bool {
-        let from = |rest: &str| self.matches_from(&self.segments, rest, subject.any_case);
+        let from = |rest: &str| self.matches_from(rest, subject.any_case);
         match self.anchor {
-            Anchor::Root => from(subject.path),
+            Anchor::Root if subject.path.len() < subject.spelled.len() => {
+                from(subject.path) || from(subject.spelled)
+            }
+            Anchor::Root | Anchor::Anywhere => from(subject.spelled),
             Anchor::Home => subject.in_homes.into_iter().flatten().any(from),
             Anchor::Workspace | Anchor::Relative => subject.in_workspace.is_some_and(from),
-            Anchor::Anywhere => tails(subject.path).any(from),
         }
     }
 
-    /// `rest` is empty or starts with a slash.
-    fn matches_from(&self, segments: &[Segment], mut rest: &str, any_case: bool) -> bool {
-        for (at, segment) in segments.iter().enumerate() {
-            let Segment::Name(name) = segment else {
-                let later = &segments[at + 1..];
-                return tails(rest).any(|tail| self.matches_from(later, tail, any_case));
-            };
-            match split_first(rest) {
-                Some((first, tail)) if name.matches(first, any_case) => rest = tail,
-                _ => return false,
+    /// `rest` is empty or starts with a slash. Only the last `**` is ever given more components,
+    /// as an earlier one could gain nothing by it, so the work is linear in the path.
+    fn matches_from(&self, mut rest: &str, any_case: bool) -> bool {
+        let mut segments = &self.segments[..];
+        let mut retry = (self.anchor == Anchor::Anywhere).then_some((segments, rest));
+        loop {
+            match (segments.split_first(), split_first(rest)) {
+                (None, next) if self.subtree || next.is_none() => return true,
+                (Some((Segment::AnyDepth, later)), _) => {
+                    (segments, retry) = (later, Some((later, rest)));
+                }
+                (Some((Segment::Name(name), later)), Some((first, tail)))
+                    if name.matches(first, any_case) =>
+                {
+                    (segments, rest) = (later, tail);
+                }
+                _ => {
+                    let next = retry.and_then(|(later, from)| Some((later, split_first(from)?.1)));
+                    let Some(next) = next else { return false };
+                    ((segments, rest), retry) = (next, Some(next));
+                }
             }
         }
-        self.subtree || rest.is_empty()
     }
 
     pub fn literals(&self) -> impl DoubleEndedIterator<Item = &str> {
@@ -186,6 +215,8 @@ from_text!(Paths, Name);
 /// A path, and what is left of it below each anchor.
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
+    pub spelled: &'a str,
+    /// The end of `spelled`: see [`unaliased`].
     pub path: &'a str,
     /// Below the session's home, and below any other.
     pub in_homes: [Option<&'a str>; 2],
@@ -196,9 +227,11 @@ pub(crate) struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn new(path: &'a str, place: &Place<'_>) -> Self {
-        let path = without_private(path).trim_end_matches('/');
+        let spelled = path.trim_end_matches('/');
+        let path = unaliased(spelled);
         let workspace = place.workspace.filter(|folder| !matches!(*folder, "" | "/"));
         Self {
+            spelled,
             path,
             in_homes: [
                 place.home.and_then(|home| below(path, home)),
@@ -211,7 +244,7 @@ impl<'a> Subject<'a> {
 }
 
 pub(crate) fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
-    let rest = path.strip_prefix(without_private(folder).trim_end_matches('/'))?;
+    let rest = path.strip_prefix(unaliased(folder).trim_end_matches('/'))?;
     (rest.is_empty() || rest.starts_with('/')).then_some(rest)
 }
 
@@ -222,21 +255,20 @@ fn below_home<'a>(path: &'a str, home: &str) -> Option<&'a str> {
     }
 }
 
-/// On macOS, `/etc`, `/tmp` and `/var` are links into `/private`.
-pub(crate) fn without_private(path: &str) -> &str {
-    let linked = |rest: &&str| matches!(split_first(rest), Some(("etc" | "tmp" | "var", _)));
-    path.strip_prefix("/private").filter(linked).unwrap_or(path)
+/// One spelling for folders that the system links: on macOS `/etc`, `/tmp` and `/var` lead into
+/// `/private`, and on Linux `/var/run` leads to `/run`, which is what the kernel reports.
+pub(crate) fn unaliased(path: &str) -> &str {
+    fn without<'a>(path: &'a str, parent: &str, linked: &[&str]) -> &'a str {
+        let is_linked = |rest: &&str| split_first(rest).is_some_and(|it| linked.contains(&it.0));
+        path.strip_prefix(parent).filter(is_linked).unwrap_or(path)
+    }
+    without(without(path, "/private", &["etc", "tmp", "var"]), "/var", &["run"])
 }
 
 #[inline]
 pub(crate) fn split_first(path: &str) -> Option<(&str, &str)> {
     let path = path.strip_prefix('/')?;
     Some(path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len())))
-}
-
-/// The path, then the path without its first component, and so on down to nothing.
-fn tails(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(path), |rest| split_first(rest).map(|(_, tail)| tail))
 }
 
 /// Expands `{a,b}`, innermost first. Braces and commas inside `[...]` are plain characters.

@@ -8,8 +8,8 @@ use std::{cmp::Reverse, collections::BTreeSet, ptr};
 use whoasked_record::Access;
 
 use crate::{
-    Class, Kind, Level, Place, Policy,
-    pattern::{Anchor, HOMES, Name, Pattern, Segment, without_private},
+    Class, Level, Place, Policy,
+    pattern::{Anchor, HOMES, Name, Pattern, Segment, unaliased},
 };
 
 /// A sensitive path that a wider touch takes in.
@@ -20,8 +20,9 @@ pub struct Reach<'p> {
     pub class: Class<'p>,
 }
 
-/// Wildcards in longer globs and names than these are taken as plain text.
+/// Rules are laid over this many components of a glob.
 const MAX_DEPTH: usize = 64;
+/// A longer name is taken as plain text.
 const MAX_NAME: usize = 255;
 /// How many folders a glob's `**` is tried as.
 const GLOBSTAR_DEPTH: usize = 3;
@@ -108,9 +109,7 @@ impl Policy {
         place: &Place<'_>,
     ) -> Vec<String> {
         let mut paths = Vec::new();
-        if glob.len() > MAX_DEPTH {
-            return paths;
-        }
+        let glob = &glob[..glob.len().min(MAX_DEPTH)];
         let start = Overlay { glob, recursive, path: String::new() };
         let below = |folder: &str, name: fn(&str) -> Name| start.follow(&names(folder, name));
         let own_home = place.home.and_then(|home| below(home, literal));
@@ -119,10 +118,8 @@ impl Policy {
         let workspace = place.workspace.and_then(|workspace| below(workspace, literal));
 
         let rules = self.rules().filter(|rule| rule.access.includes(access));
-        for (rule, pattern) in rules.flat_map(|rule| rule.patterns.iter().map(move |p| (rule, p))) {
+        for pattern in rules.flat_map(|rule| &rule.patterns) {
             let bases = match pattern.anchor {
-                // No tool that walks a tree comes away with a process's memory.
-                _ if recursive && rule.kind == Kind::ProcessMemory && glob.len() < 2 => continue,
                 Anchor::Root => std::slice::from_ref(&start),
                 Anchor::Home => &homes,
                 Anchor::Workspace | Anchor::Relative => workspace.as_slice(),
@@ -200,7 +197,7 @@ fn shared_name<'a>(shell: &'a Name, rule: &'a Name) -> Option<&'a str> {
 }
 
 fn names(path: &str, name: fn(&str) -> Name) -> Vec<Name> {
-    without_private(path).split('/').filter(|text| !text.is_empty()).map(name).collect()
+    unaliased(path).split('/').filter(|text| !text.is_empty()).map(name).collect()
 }
 
 fn literal(text: &str) -> Name {
@@ -208,10 +205,10 @@ fn literal(text: &str) -> Name {
 }
 
 fn shell_name(text: &str) -> Name {
-    if text.len() > MAX_NAME {
-        return literal(text);
-    }
     let mut spelled: Vec<char> = text.replace("[^", "[!").chars().collect();
     spelled.dedup_by(|next, previous| (*previous, *next) == ('*', '*'));
+    if spelled.len() > MAX_NAME {
+        return literal(text);
+    }
     String::from_iter(spelled).parse().unwrap_or_else(|_| literal(text))
 }
