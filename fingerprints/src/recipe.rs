@@ -16,7 +16,8 @@ const BUILTIN: [&str; 3] = [
 ];
 
 /// A shorter string would be found all over any binary.
-const STRING_LENGTHS: std::ops::RangeInclusive<usize> = 4..=200;
+const SHORTEST: usize = 4;
+const LONGEST: usize = 200;
 
 /// One recipe for each TLS library.
 #[derive(Clone, Debug)]
@@ -77,17 +78,20 @@ pub struct Recipe {
 
 impl Recipe {
     fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}');
         let recipe: Self = serde_norway::from_str(text).map_err(|error| error.to_string())?;
         let names = recipe.symbols.iter().map(|rule| rule.name.as_str());
-        let cited = recipe.functions.iter().map(|rule| rule.cites.as_str());
-        let mut strings = names.chain(cited).chain(recipe.source_files()).peekable();
-        if strings.peek().is_none() {
+        let cited = recipe.functions.iter().map(|rule| rule.cites.trim_start_matches('*'));
+        let strings: Vec<_> = names.chain(cited).chain(recipe.source_files()).collect();
+        if strings.is_empty() {
             return Err("a recipe needs `symbols`, `functions` or `trait_objects`".into());
         }
-        if let Some(string) = strings.find(|string| !STRING_LENGTHS.contains(&string.len())) {
-            return Err(format!("{string:?} must be {STRING_LENGTHS:?} bytes long"));
+        if !recipe.functions.is_empty() && recipe.trait_objects.is_some() {
+            return Err("a recipe has `functions` or `trait_objects`, not both".into());
         }
-        drop(strings);
+        if let Some(string) = strings.iter().find(|it| !(SHORTEST..=LONGEST).contains(&it.len())) {
+            return Err(format!("{string:?} must be {SHORTEST} to {LONGEST} bytes long"));
+        }
         if recipe.argument_numbers().any(|number| usize::from(number) >= ARGUMENTS) {
             return Err(format!("only the first {ARGUMENTS} arguments are in registers"));
         }

@@ -8,7 +8,7 @@ use iced_x86::{
     Register,
 };
 
-use super::Function;
+use super::function::{Function, falls_through, is_call};
 use crate::Error;
 use crate::elf::Elf;
 
@@ -98,7 +98,7 @@ fn states(elf: &Elf<'_>, function: &Function) -> Result<Vec<Option<State>>, Erro
         let next = falls_through(instruction).then_some(index + 1);
         let is_switch = instruction.flow_control() == FlowControl::IndirectBranch;
         let cases = cases.iter().copied().take_while(|_| is_switch);
-        for successor in next.into_iter().chain(jump_target(function, instruction)).chain(cases) {
+        for successor in next.into_iter().chain(function.jump_target(instruction)).chain(cases) {
             elf.source.spend(STEP_COST)?;
             let Some(known) = states.get_mut(successor) else { continue };
             let merged = known.as_ref().map_or_else(|| state.clone(), |known| known.merge(&state));
@@ -115,7 +115,7 @@ fn states(elf: &Elf<'_>, function: &Function) -> Result<Vec<Option<State>>, Erro
 fn switch_cases(function: &Function) -> Vec<usize> {
     let instructions = &function.instructions;
     let targets: BTreeSet<_> =
-        instructions.iter().filter_map(|instruction| jump_target(function, instruction)).collect();
+        instructions.iter().filter_map(|instruction| function.jump_target(instruction)).collect();
     let mut cases = Vec::new();
     let mut reached = true;
     for (index, instruction) in instructions.iter().enumerate() {
@@ -129,21 +129,6 @@ fn switch_cases(function: &Function) -> Vec<usize> {
         reached = falls_through(instruction);
     }
     cases
-}
-
-fn falls_through(instruction: &Instruction) -> bool {
-    use FlowControl::{Call, ConditionalBranch, IndirectCall, Next};
-    matches!(instruction.flow_control(), Next | ConditionalBranch | Call | IndirectCall)
-}
-
-fn jump_target(function: &Function, instruction: &Instruction) -> Option<usize> {
-    use FlowControl::{ConditionalBranch, UnconditionalBranch};
-    matches!(instruction.flow_control(), ConditionalBranch | UnconditionalBranch)
-        .then(|| function.index_of(instruction.near_branch_target()))?
-}
-
-fn is_call(instruction: &Instruction) -> bool {
-    instruction.mnemonic() == Mnemonic::Call
 }
 
 fn reads(access: OpAccess) -> bool {

@@ -10,7 +10,7 @@ use crate::elf::Elf;
 
 /// A read or write function with everything inlined takes about 4 KiB.
 pub const MAX_SIZE: u64 = 32 << 10;
-const DECODE_COST: u64 = 64;
+const DECODE_COST: u64 = 96;
 
 /// Never empty, and starts in executable memory.
 pub struct Function {
@@ -45,10 +45,14 @@ impl Function {
         }))
     }
 
-    /// The function that the unwind tables say starts at `address`.
+    /// The function that a symbol or a pointer leads to, unless `address` is not a start.
     pub fn starting_at(elf: &Elf<'_>, address: u64) -> Result<Option<Self>, Error> {
         match elf.unwind_range(address)? {
             Some(range) if range.start == address => Self::decode(elf, range),
+            None if elf.code_offset(address).is_some() && is_boundary(elf, address)? => {
+                let code = Self::decode(elf, address..address + MAX_SIZE)?;
+                Ok(code.and_then(|code| code.split().into_iter().next()))
+            }
             _ => Ok(None),
         }
     }
@@ -98,8 +102,36 @@ impl Function {
         callee(first).filter(|_| first.mnemonic() == Mnemonic::Jmp)
     }
 
-    pub(super) fn index_of(&self, address: u64) -> Option<usize> {
-        self.instructions.binary_search_by_key(&address, Instruction::ip).ok()
+    /// Cuts a stretch of code into functions, at the points that control cannot cross.
+    pub(super) fn split(self) -> Vec<Self> {
+        let mut functions = Vec::new();
+        let (mut first, mut furthest_target, mut has_switch) = (0, 0, false);
+        for (index, instruction) in self.instructions.iter().enumerate() {
+            furthest_target = furthest_target.max(self.jump_target(instruction).unwrap_or(0));
+            has_switch |= instruction.flow_control() == FlowControl::IndirectBranch;
+            let next = self.instructions.get(index + 1);
+            let opens_frame = next.is_some_and(|next| {
+                next.mnemonic() == Mnemonic::Push && next.op0_register() == Register::RBP
+            });
+            let ends = instruction.mnemonic() == Mnemonic::Int3
+                || (!falls_through(instruction) && !has_switch)
+                || (opens_frame && (is_call(instruction) || !falls_through(instruction)));
+            if next.is_none() || (ends && furthest_target <= index) {
+                let instructions = self.instructions[first..=index].to_vec();
+                let file_offset = self.file_offset + (instructions[0].ip() - self.range().start);
+                functions.push(Self { instructions, file_offset, fixed: self.fixed });
+                (first, has_switch) = (index + 1, false);
+            }
+        }
+        functions
+    }
+
+    /// The index of the instruction that a direct jump inside the function leads to.
+    pub(super) fn jump_target(&self, instruction: &Instruction) -> Option<usize> {
+        use FlowControl::{ConditionalBranch, UnconditionalBranch};
+        let target = matches!(instruction.flow_control(), ConditionalBranch | UnconditionalBranch)
+            .then(|| instruction.near_branch_target())?;
+        self.instructions.binary_search_by_key(&target, Instruction::ip).ok()
     }
 
     /// Follows jumps, because compilers merge the common ends of similar calls.
@@ -112,7 +144,7 @@ impl Function {
             index = match instruction.flow_control() {
                 FlowControl::Next => index + 1,
                 FlowControl::UnconditionalBranch => {
-                    self.index_of(instruction.near_branch_target()).unwrap_or(usize::MAX)
+                    self.jump_target(instruction).unwrap_or(usize::MAX)
                 }
                 _ => break,
             };
@@ -133,6 +165,15 @@ impl Function {
             _ => None,
         }
     }
+}
+
+pub fn falls_through(instruction: &Instruction) -> bool {
+    use FlowControl::{Call, ConditionalBranch, IndirectCall, Next};
+    matches!(instruction.flow_control(), Next | ConditionalBranch | Call | IndirectCall)
+}
+
+pub fn is_call(instruction: &Instruction) -> bool {
+    instruction.mnemonic() == Mnemonic::Call
 }
 
 fn callee(instruction: &Instruction) -> Option<Callee> {

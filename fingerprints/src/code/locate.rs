@@ -14,32 +14,51 @@ pub struct Citations(Vec<Citer>);
 
 pub struct Citer {
     pub range: Range<u64>,
-    pub cited: BTreeSet<u64>,
-    /// How its start is known, for a person to read.
-    pub start_from: &'static str,
+    pub start: Start,
+    cited: BTreeSet<u64>,
+}
+
+/// How a function's start is known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    UnwindTable,
+    DirectCall,
+    /// It follows the end of another. That is enough to count it, but not to probe it.
+    Guessed,
 }
 
 impl Citations {
     pub fn find(elf: &Elf<'_>, targets: &BTreeSet<u64>) -> Result<Self, Error> {
-        let mut ranges = BTreeMap::new();
+        let mut unwound = BTreeMap::new();
         let mut uncovered = Vec::new();
         for site in loads_of(elf, targets)? {
             match elf.unwind_range(site)? {
-                Some(range) => drop(ranges.insert(range.start, (range, "the unwind table"))),
+                Some(range) => drop(unwound.insert(range.start, range)),
                 None => uncovered.push(site),
             }
         }
-        for range in ranges_between_call_targets(elf, &uncovered)? {
-            ranges.entry(range.start).or_insert((range, "a direct call"));
-        }
 
-        let mut citers = Vec::new();
-        for (range, start_from) in ranges.into_values() {
-            let Some(function) = Function::decode(elf, range)? else { continue };
-            let cited = function.constants().filter(|it| targets.contains(it)).collect();
-            citers.push(Citer { range: function.range(), cited, start_from });
+        let mut citers = BTreeMap::new();
+        let mut add = |function: Function, start| {
+            let cited: BTreeSet<_> =
+                function.constants().filter(|it| targets.contains(it)).collect();
+            if !cited.is_empty() {
+                let range = function.range();
+                citers.entry(range.start).or_insert(Citer { range, start, cited });
+            }
+        };
+        for range in unwound.into_values() {
+            if let Some(function) = Function::decode(elf, range)? {
+                add(function, Start::UnwindTable);
+            }
         }
-        Ok(Self(citers))
+        for range in ranges_between_call_targets(elf, &uncovered)? {
+            let Some(code) = Function::decode(elf, range)? else { continue };
+            for (index, function) in code.split().into_iter().enumerate() {
+                add(function, if index == 0 { Start::DirectCall } else { Start::Guessed });
+            }
+        }
+        Ok(Self(citers.into_values().collect()))
     }
 
     pub fn of<'a>(&'a self, targets: &BTreeSet<u64>) -> impl Iterator<Item = &'a Citer> {
@@ -47,7 +66,7 @@ impl Citations {
     }
 }
 
-/// Without unwind tables, a function runs from one call target to the next at most.
+/// The code from the call target before each site to the one after it.
 fn ranges_between_call_targets(elf: &Elf<'_>, sites: &[u64]) -> Result<Vec<Range<u64>>, Error> {
     let window = |site: &u64| site.saturating_sub(MAX_SIZE)..=site + MAX_SIZE;
     let calls = calls_into(elf, &sites.iter().map(window).collect::<Vec<_>>())?;

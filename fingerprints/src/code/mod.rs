@@ -7,4 +7,4 @@ mod references;
 
 pub use flow::{ARGUMENTS, Behaviour};
 pub use function::{Callee, Function};
-pub use locate::{Citations, Citer};
+pub use locate::{Citations, Citer, Start};

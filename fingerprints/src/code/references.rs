@@ -34,13 +34,13 @@ pub fn loads_of(elf: &Elf<'_>, targets: &BTreeSet<u64>) -> Result<BTreeSet<u64>,
     for &region in &elf.code {
         elf.source.stream(region, OVERLAP, |address, bytes| {
             let mut candidates = 0;
-            for at in memchr_iter(LEA, bytes) {
+            let is_relative_lea = |opcode, mode| (opcode == LEA) & (mode & 0xc7 == 0x05);
+            each_pair(bytes, is_relative_lea, |at| {
                 candidates += 1;
-                let is_relative = bytes.get(at + 1).is_some_and(|mode| mode & 0xc7 == 0x05);
-                if is_relative && relative_target(address, bytes, at + 2).is_some_and(wanted) {
+                if relative_target(address, bytes, at + 2).is_some_and(wanted) {
                     sites.insert(address + at as u64);
                 }
-            }
+            });
             for finder in &high_bits {
                 // Matches may overlap, which `find_iter` would skip.
                 let mut at = 2;
@@ -98,6 +98,28 @@ pub fn calls_into(
     Ok(calls)
 }
 
+/// Visits the position of each pair of bytes that `matches`. Whole blocks are tested without a
+/// branch, which the compiler turns into vector code.
+fn each_pair(bytes: &[u8], matches: impl Fn(u8, u8) -> bool, mut visit: impl FnMut(usize)) {
+    const BLOCK: usize = u64::BITS as usize;
+    /// Multiplying by this moves the low bit of each byte into the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+
+    let (seconds, _) = bytes.get(1..).unwrap_or_default().as_chunks::<BLOCK>();
+    for (index, (first, second)) in bytes.as_chunks::<BLOCK>().0.iter().zip(seconds).enumerate() {
+        let flags: [u8; BLOCK] = std::array::from_fn(|at| matches(first[at], second[at]).into());
+        let mut mask = (flags.as_chunks().0.iter().rev()).fold(0, |mask, &eight| {
+            mask << 8 | u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56
+        });
+        while mask != 0 {
+            visit(index * BLOCK + mask.trailing_zeros() as usize);
+            mask &= mask - 1;
+        }
+    }
+    let rest = (seconds.len() * BLOCK..).zip(bytes[seconds.len() * BLOCK..].windows(2));
+    rest.filter(|(_, pair)| matches(pair[0], pair[1])).for_each(|(at, _)| visit(at));
+}
+
 /// The target of a displacement at `bytes[at]` that ends its instruction.
 fn relative_target(address: u64, bytes: &[u8], at: usize) -> Option<u64> {
     Some((address + at as u64 + 4).wrapping_add_signed(integer(bytes, at)?.into()))
@@ -105,4 +127,21 @@ fn relative_target(address: u64, bytes: &[u8], at: usize) -> Option<u64> {
 
 fn integer(bytes: &[u8], at: usize) -> Option<i32> {
     Some(i32::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_pair_agrees_with_a_plain_loop() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for length in 0..400 {
+            let bytes: Vec<_> = (0..length).map(|_| random.u8(0..3)).collect();
+            let mut found = Vec::new();
+            each_pair(&bytes, |first, second| first == 1 && second != 0, |at| found.push(at));
+            let expected = (1..length).filter(|&at| bytes[at - 1] == 1 && bytes[at] != 0);
+            assert_eq!(found, expected.map(|at| at - 1).collect::<Vec<_>>());
+        }
+    }
 }

@@ -76,6 +76,7 @@ impl<'a> Elf<'a> {
 
     /// The file offset of an address in executable memory.
     pub fn code_offset(&self, address: u64) -> Option<u64> {
+        self.code.iter().find(|region| region.contains(address))?;
         let segment = self.segment(address).filter(|segment| segment.flags & elf::PF_X != 0)?;
         Some(segment.region.offset + (address - segment.region.address))
     }
@@ -204,7 +205,7 @@ impl<'a> Elf<'a> {
 
     /// A later segment is mapped over an earlier one.
     fn segment(&self, address: u64) -> Option<&Segment> {
-        self.segments.iter().rfind(|it| address.wrapping_sub(it.region.address) < it.region.size)
+        self.segments.iter().rfind(|it| it.region.contains(address))
     }
 }
 

@@ -23,6 +23,12 @@ pub struct Region {
     pub size: u64,
 }
 
+impl Region {
+    pub fn contains(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.size
+    }
+}
+
 pub struct Source<'a> {
     file: &'a File,
     size: u64,

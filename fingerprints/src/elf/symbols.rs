@@ -13,7 +13,6 @@ use crate::Error;
 pub struct Symbol<'a> {
     pub name: &'a str,
     pub address: u64,
-    pub size: u64,
     /// Its number in the dynamic symbol table, if it came from there.
     pub dynamic_index: Option<u32>,
 }
@@ -41,7 +40,6 @@ impl Elf<'_> {
                         symbols.push(Symbol {
                             name,
                             address: symbol.st_value.get(LE),
-                            size: symbol.st_size.get(LE),
                             dynamic_index: table.dynamic.then_some(index),
                         });
                     }

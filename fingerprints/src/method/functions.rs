@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Failure, Point, Scene};
-use crate::code::{Behaviour, Callee, Citer, Function};
+use crate::code::{Behaviour, Callee, Citer, Function, Start};
 use crate::recipe::{FunctionRule, Shape};
 
 /// Exactly one function may fit the description, and only then is its signature checked: a copy
@@ -28,16 +28,25 @@ pub fn find(scene: &Scene<'_>, rule: &FunctionRule) -> Result<Point, Failure> {
         return Err(Failure::Refused(format!("no function fits {name}")));
     };
 
+    let at = citer.range.start;
+    let start = match citer.start {
+        Start::UnwindTable => "the unwind table",
+        Start::DirectCall => "a direct call",
+        Start::Guessed => {
+            return Err(Failure::Refused(format!(
+                "nothing confirms that {name} starts at {at:#x}"
+            )));
+        }
+    };
     let shape = rule.shapes.iter().find(|shape| fits(shape, &behaviour));
     let Some(shape) = shape.filter(|_| behaviour.consumes || !rule.consumes) else {
-        let at = citer.range.start;
         return Err(Failure::Refused(format!("{name} at {at:#x} has an unknown signature")));
     };
     let codes = match &rule.passes[..] {
         [] => String::new(),
         codes => format!(" with {codes:?}"),
     };
-    let evidence = format!("passes {:?}{codes}; start from {}", rule.cites, citer.start_from);
+    let evidence = format!("passes {:?}{codes}; start from {start}", rule.cites);
     Ok(Point::new(name, &function, shape.convention, evidence))
 }
 

@@ -22,7 +22,7 @@ pub fn find(elf: &Elf<'_>, rules: &[SymbolRule], symbols: &[Symbol<'_>]) -> Outc
         if named.any(|other| other.address != symbol.address) {
             return Err(Failure::Refused(format!("more than one function is named {}", rule.name)));
         }
-        let function = decode(elf, symbol)?.ok_or_else(|| {
+        let function = Function::starting_at(elf, symbol.address)?.ok_or_else(|| {
             Failure::Refused(format!("the symbol {} is not the start of a function", rule.name))
         })?;
         // SSL_write_ex may call SSL_write_ex2, say, and probes on both would see its bytes twice.
@@ -31,14 +31,6 @@ pub fn find(elf: &Elf<'_>, rules: &[SymbolRule], symbols: &[Symbol<'_>]) -> Outc
         }
     }
     Ok(points)
-}
-
-fn decode(elf: &Elf<'_>, symbol: &Symbol<'_>) -> Result<Option<Function>, Error> {
-    match elf.unwind_range(symbol.address)? {
-        Some(range) if range.start != symbol.address => Ok(None),
-        Some(range) => Function::decode(elf, range),
-        None => Function::decode(elf, symbol.address..symbol.address.saturating_add(symbol.size)),
-    }
 }
 
 /// Each way to call one of `symbols`, and the address that it leads to.
