@@ -24,6 +24,8 @@ const STEP_COST: u64 = 1 << 10;
 pub struct Behaviour {
     /// The arguments that it reads.
     pub used: BTreeSet<u8>,
+    /// The arguments still in their registers at a call, which it may be passing on unread.
+    forwarded: BTreeSet<u8>,
     /// The arguments through which it stores a word.
     pub stored_through: BTreeSet<u8>,
     pub loads: BTreeSet<Load>,
@@ -43,9 +45,14 @@ pub struct Load {
 
 impl Behaviour {
     pub fn of(elf: &Elf<'_>, function: &Function) -> Result<Self, Error> {
+        Self::with_peek(elf, function, None)
+    }
+
+    /// Handing the first two arguments on to the function at `peek` also fills the buffer.
+    pub fn with_peek(elf: &Elf<'_>, function: &Function, peek: Option<u64>) -> Result<Self, Error> {
         let mut factory = InstructionInfoFactory::new();
         let mut behaviour = Self::default();
-        for (instruction, state) in function.instructions.iter().zip(states(elf, function)?) {
+        for (instruction, state) in function.instructions.iter().zip(states(elf, function, peek)?) {
             if let Some(state) = state {
                 behaviour.observe(instruction, factory.info(instruction), &state);
             }
@@ -58,11 +65,21 @@ impl Behaviour {
         self.used.iter().copied().eq(0..count)
     }
 
+    /// The same, though it may leave the reading of some to a callee.
+    pub fn may_take(&self, count: u8) -> bool {
+        self.used.iter().all(|&argument| argument < count)
+            && (0..count).all(|it| self.used.contains(&it) || self.forwarded.contains(&it))
+    }
+
     fn observe(&mut self, instruction: &Instruction, info: &InstructionInfo, state: &State) {
         // Any register at all may be pushed just to align the stack.
         if instruction.mnemonic() != Mnemonic::Push {
             let read = info.used_registers().iter().filter(|used| reads(used.access()));
             self.used.extend(read.filter_map(|used| state.get(used.register()).surely()));
+        }
+        if is_call(instruction) || instruction.flow_control() == FlowControl::IndirectBranch {
+            self.forwarded
+                .extend(ARGUMENT_REGISTERS.iter().filter_map(|&it| state.get(it).surely()));
         }
         self.fills_buffer |= state.fills_buffer(instruction);
 
@@ -83,11 +100,15 @@ impl Behaviour {
 }
 
 /// The state before each instruction that can be reached.
-fn states(elf: &Elf<'_>, function: &Function) -> Result<Vec<Option<State>>, Error> {
+fn states(
+    elf: &Elf<'_>,
+    function: &Function,
+    peek: Option<u64>,
+) -> Result<Vec<Option<State>>, Error> {
     let cases = switch_cases(function);
     let mut factory = InstructionInfoFactory::new();
     let mut states = vec![None; function.instructions.len()];
-    states[0] = Some(State::at_entry());
+    states[0] = Some(State::at_entry(peek));
     let mut pending = BTreeSet::from([0]);
 
     while let Some(index) = pending.pop_first() {
@@ -148,12 +169,13 @@ struct State {
     slots: BTreeMap<(Register, u64), Origins>,
     /// The buffer was filled on some path to here.
     filled: bool,
+    peek: Option<u64>,
 }
 
 impl State {
-    fn at_entry() -> Self {
+    fn at_entry(peek: Option<u64>) -> Self {
         let mut state =
-            Self { registers: [Origins::OTHER; 16], slots: BTreeMap::new(), filled: false };
+            Self { registers: [Origins::OTHER; 16], slots: BTreeMap::new(), filled: false, peek };
         for (argument, register) in (0..).zip(ARGUMENT_REGISTERS) {
             state.set(register, Origins::argument(argument));
         }
@@ -201,11 +223,16 @@ impl State {
             registers: std::array::from_fn(|n| self.registers[n].or(other.registers[n])),
             slots: slots.map(|&slot| (slot, self.stored(slot).or(other.stored(slot)))).collect(),
             filled: self.filled || other.filled,
+            peek: self.peek,
         }
     }
 
     fn fills_buffer(&self, instruction: &Instruction) -> bool {
-        is_call(instruction) && self.get(Register::RDI).possibly().any(|it| it == BUFFER_ARGUMENT)
+        let holds = |register, argument| self.get(register).possibly().any(|it| it == argument);
+        let peeks = self.peek == Some(instruction.near_branch_target())
+            && holds(Register::RDI, 0)
+            && holds(Register::RSI, BUFFER_ARGUMENT);
+        is_call(instruction) && (peeks || holds(Register::RDI, BUFFER_ARGUMENT))
     }
 
     fn slot(&self, instruction: &Instruction) -> Option<(Register, u64)> {

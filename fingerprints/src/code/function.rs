@@ -8,7 +8,7 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKi
 use crate::Error;
 use crate::elf::Elf;
 
-/// A read or write function with everything inlined takes about 4 KiB.
+/// A read or write function takes a few KiB even with everything inlined.
 pub const MAX_SIZE: u64 = 32 << 10;
 const DECODE_COST: u64 = 96;
 
@@ -108,7 +108,7 @@ impl Function {
         let (mut first, mut furthest_target, mut has_switch) = (0, 0, false);
         for (index, instruction) in self.instructions.iter().enumerate() {
             furthest_target = furthest_target.max(self.jump_target(instruction).unwrap_or(0));
-            has_switch |= instruction.flow_control() == FlowControl::IndirectBranch;
+            has_switch |= reads_jump_table(instruction);
             let next = self.instructions.get(index + 1);
             let opens_frame = next.is_some_and(|next| {
                 next.mnemonic() == Mnemonic::Push && next.op0_register() == Register::RBP
@@ -174,6 +174,15 @@ pub fn falls_through(instruction: &Instruction) -> bool {
 
 pub fn is_call(instruction: &Instruction) -> bool {
     instruction.mnemonic() == Mnemonic::Call
+}
+
+/// A table holds 32-bit offsets, or at a fixed address whole pointers.
+fn reads_jump_table(instruction: &Instruction) -> bool {
+    match instruction.memory_index_scale() {
+        4 => instruction.mnemonic() == Mnemonic::Movsxd,
+        8 => instruction.memory_base() == Register::None && instruction.mnemonic() != Mnemonic::Lea,
+        _ => false,
+    }
 }
 
 fn callee(instruction: &Instruction) -> Option<Callee> {

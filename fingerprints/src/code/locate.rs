@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::function::{Function, MAX_SIZE, is_boundary};
+use super::function::{Callee, Function, MAX_SIZE, is_boundary};
 use super::references::{calls_into, loads_of};
 use crate::Error;
 use crate::elf::Elf;
@@ -12,6 +12,7 @@ use crate::elf::Elf;
 /// for, so that only one of them is in memory at a time.
 pub struct Citations(Vec<Citer>);
 
+#[derive(Clone)]
 pub struct Citer {
     pub range: Range<u64>,
     pub start: Start,
@@ -29,9 +30,38 @@ pub enum Start {
 
 impl Citations {
     pub fn find(elf: &Elf<'_>, targets: &BTreeSet<u64>) -> Result<Self, Error> {
+        Self::around(elf, loads_of(elf, targets)?, |function| {
+            function.constants().filter(|it| targets.contains(it)).collect()
+        })
+    }
+
+    /// The first few functions that call `target` directly.
+    pub fn callers(elf: &Elf<'_>, target: u64) -> Result<Vec<Citer>, Error> {
+        let sites = calls_into(elf, &[target..=target])?.into_iter().map(|(_, site)| site);
+        let called = |function: &Function| {
+            function
+                .callees()
+                .contains(&Callee::Direct(target))
+                .then_some(target)
+                .into_iter()
+                .collect()
+        };
+        Ok(Self::around(elf, sites.collect(), called)?.0)
+    }
+
+    pub fn of<'a>(&'a self, targets: &BTreeSet<u64>) -> impl Iterator<Item = &'a Citer> {
+        self.0.iter().filter(|citer| !citer.cited.is_disjoint(targets))
+    }
+
+    /// The functions around `sites` for which `cited` finds anything.
+    fn around(
+        elf: &Elf<'_>,
+        sites: BTreeSet<u64>,
+        cited: impl Fn(&Function) -> BTreeSet<u64>,
+    ) -> Result<Self, Error> {
         let mut unwound = BTreeMap::new();
         let mut uncovered = Vec::new();
-        for site in loads_of(elf, targets)? {
+        for site in sites {
             match elf.unwind_range(site)? {
                 Some(range) => drop(unwound.insert(range.start, range)),
                 None => uncovered.push(site),
@@ -40,8 +70,7 @@ impl Citations {
 
         let mut citers = BTreeMap::new();
         let mut add = |function: Function, start| {
-            let cited: BTreeSet<_> =
-                function.constants().filter(|it| targets.contains(it)).collect();
+            let cited = cited(&function);
             if !cited.is_empty() {
                 let range = function.range();
                 citers.entry(range.start).or_insert(Citer { range, start, cited });
@@ -59,10 +88,6 @@ impl Citations {
             }
         }
         Ok(Self(citers.into_values().collect()))
-    }
-
-    pub fn of<'a>(&'a self, targets: &BTreeSet<u64>) -> impl Iterator<Item = &'a Citer> {
-        self.0.iter().filter(|citer| !citer.cited.is_disjoint(targets))
     }
 }
 

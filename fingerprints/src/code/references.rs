@@ -21,10 +21,8 @@ pub fn loads_of(elf: &Elf<'_>, targets: &BTreeSet<u64>) -> Result<BTreeSet<u64>,
     if targets.is_empty() {
         return Ok(sites);
     }
-    // Millions of candidates are tested, and their low bits rule out nearly all.
-    let mut low_bits = vec![false; 1 << 16];
-    targets.iter().for_each(|&target| low_bits[usize::from(target as u16)] = true);
-    let wanted = |target: u64| low_bits[usize::from(target as u16)] && targets.contains(&target);
+    let sieve = Sieve::of(targets.iter().copied());
+    let wanted = |target: u64| sieve.may_hold(target) && targets.contains(&target);
 
     let fixed_targets = targets.iter().filter(|_| elf.fixed);
     let high_bits: BTreeSet<_> =
@@ -45,7 +43,8 @@ pub fn loads_of(elf: &Elf<'_>, targets: &BTreeSet<u64>) -> Result<BTreeSet<u64>,
                 // Matches may overlap, which `find_iter` would skip.
                 let mut at = 2;
                 while let Some(found) = bytes.get(at..).and_then(|rest| finder.find(rest)) {
-                    candidates += 1;
+                    // Restarting the search costs more than the test.
+                    candidates += 3;
                     let start = at + found - 2;
                     if integer(bytes, start).is_some_and(|value| wanted((value as u32).into())) {
                         sites.insert(address + start as u64);
@@ -69,15 +68,19 @@ pub fn calls_into(
 ) -> Result<BTreeSet<(u64, u64)>, Error> {
     // A popular function has thousands of callers, and a few are proof enough.
     const CALLERS_KEPT: usize = 4;
+    const BLOCK_BITS: u32 = 14;
 
     let mut calls = BTreeSet::new();
     if windows.is_empty() {
         return Ok(calls);
     }
-    let wanted = |target: &u64| {
+    let blocks =
+        Sieve::of(windows.iter().flat_map(|it| it.start() >> BLOCK_BITS..=it.end() >> BLOCK_BITS));
+    let in_window = |target: &u64| {
         let next = windows.partition_point(|window| window.end() < target);
         windows.get(next).is_some_and(|window| window.contains(target))
     };
+    let wanted = |target: &u64| blocks.may_hold(target >> BLOCK_BITS) && in_window(target);
     for &region in &elf.code {
         elf.source.stream(region, OVERLAP, |address, bytes| {
             let mut work = 0;
@@ -96,6 +99,21 @@ pub fn calls_into(
         })?;
     }
     Ok(calls)
+}
+
+/// Millions of candidates are tested, and their low bits rule out nearly all.
+struct Sieve(Vec<bool>);
+
+impl Sieve {
+    fn of(numbers: impl Iterator<Item = u64>) -> Self {
+        let mut seen = vec![false; 1 << u16::BITS];
+        numbers.for_each(|number| seen[usize::from(number as u16)] = true);
+        Self(seen)
+    }
+
+    fn may_hold(&self, number: u64) -> bool {
+        self.0[usize::from(number as u16)]
+    }
 }
 
 /// Visits the position of each pair of bytes that `matches`. Whole blocks are tested without a

@@ -12,7 +12,7 @@ use crate::Error;
 const CHUNK: u64 = 192 << 10;
 
 /// The work allowed for one file, in units of about what it costs to read and search one byte.
-const BUDGET: u64 = 3 << 30;
+const BUDGET: u64 = 1536 << 20;
 const READ_COST: u64 = 4 << 10;
 
 /// A range of the file, and the address that it is loaded at.

@@ -39,7 +39,7 @@ impl Elf<'_> {
                     found.extend(finder.find_iter(bytes).map(|at| address + at as u64));
                     check_count(found.len(), "copies of one string")?;
                 }
-                Ok(())
+                self.source.spend((finders.len() * bytes.len() / 4) as u64)
             })?;
         }
         Ok(found)

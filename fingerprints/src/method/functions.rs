@@ -3,28 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Failure, Point, Scene};
-use crate::code::{Behaviour, Callee, Citer, Function, Start};
+use crate::code::{Behaviour, Callee, Citations, Citer, Function, Start};
 use crate::recipe::{FunctionRule, Shape};
 
 /// Exactly one function may fit the description, and only then is its signature checked: a copy
 /// inlined elsewhere has another signature, and would carry traffic past the probe.
 pub fn find(scene: &Scene<'_>, rule: &FunctionRule) -> Result<Point, Failure> {
     let name = &rule.name;
-    let mut found = None;
+    let (mut fitting, mut peeks) = (None, Vec::new());
     for citer in described(scene, rule)? {
-        let Some(function) = Function::decode(scene.elf, citer.range.clone())? else { continue };
-        let behaviour = Behaviour::of(scene.elf, &function)?;
-        let only_peeks = behaviour.fills_buffer && !behaviour.consumes;
-        if rule.consumes && only_peeks {
-            continue;
-        }
-        if let Some((first, ..)) = found.replace((citer, function, behaviour)) {
-            let (first, second) = (first.range.start, citer.range.start);
-            let reason = format!("the functions at {first:#x} and {second:#x} both fit {name}");
-            return Err(Failure::Refused(reason));
+        let Some(candidate) = Candidate::new(scene, citer.clone(), None)? else { continue };
+        let only_peeks = candidate.behaviour.fills_buffer && !candidate.behaviour.consumes;
+        match rule.consumes && only_peeks {
+            true => peeks.push(citer.range.start),
+            false => admit(&mut fitting, candidate, name)?,
         }
     }
-    let Some((citer, function, behaviour)) = found else {
+    // Where the peek was not inlined, the read is the function that calls it and then consumes.
+    if let (None, &[peek]) = (&fitting, &peeks[..]) {
+        for caller in Citations::callers(scene.elf, peek)? {
+            let candidate = Candidate::new(scene, caller, Some(peek))?;
+            if let Some(candidate) = candidate.filter(|it| it.behaviour.consumes) {
+                admit(&mut fitting, candidate, name)?;
+            }
+        }
+    }
+    let Some(Candidate { citer, function, behaviour }) = fitting else {
         return Err(Failure::Refused(format!("no function fits {name}")));
     };
 
@@ -48,6 +52,28 @@ pub fn find(scene: &Scene<'_>, rule: &FunctionRule) -> Result<Point, Failure> {
     };
     let evidence = format!("passes {:?}{codes}; start from {start}", rule.cites);
     Ok(Point::new(name, &function, shape.convention, evidence))
+}
+
+struct Candidate {
+    citer: Citer,
+    function: Function,
+    behaviour: Behaviour,
+}
+
+impl Candidate {
+    fn new(scene: &Scene<'_>, citer: Citer, peek: Option<u64>) -> Result<Option<Self>, Failure> {
+        let Some(function) = Function::decode(scene.elf, citer.range.clone())? else {
+            return Ok(None);
+        };
+        let behaviour = Behaviour::with_peek(scene.elf, &function, peek)?;
+        Ok(Some(Self { citer, function, behaviour }))
+    }
+}
+
+fn admit(only: &mut Option<Candidate>, candidate: Candidate, name: &str) -> Result<(), Failure> {
+    let second = candidate.citer.range.start;
+    let Some(first) = only.replace(candidate).map(|it| it.citer.range.start) else { return Ok(()) };
+    Err(Failure::Refused(format!("the functions at {first:#x} and {second:#x} both fit {name}")))
 }
 
 /// The functions that pass the rule's string with the right constants.
@@ -81,6 +107,6 @@ fn described<'a>(scene: &Scene<'a>, rule: &'a FunctionRule) -> Result<Vec<&'a Ci
 
 fn fits(shape: &Shape, behaviour: &Behaviour) -> bool {
     let count = shape.convention.count_argument();
-    behaviour.takes(shape.arguments)
+    behaviour.may_take(shape.arguments)
         && count.is_none_or(|argument| behaviour.stored_through.contains(&argument))
 }

@@ -1,6 +1,6 @@
 //! Functions that a symbol table names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::{Failure, Outcome, Point};
 use crate::Error;
@@ -37,7 +37,7 @@ pub fn find(elf: &Elf<'_>, rules: &[SymbolRule], symbols: &[Symbol<'_>]) -> Outc
 fn entrances(elf: &Elf<'_>, symbols: &[Symbol<'_>]) -> Result<BTreeMap<Callee, u64>, Error> {
     let dynamic: BTreeMap<_, _> =
         symbols.iter().filter_map(|it| Some((it.dynamic_index?, it.address))).collect();
-    let slots = elf.slots_bound_to(&dynamic.keys().copied().collect::<BTreeSet<_>>())?;
+    let slots = elf.slots_bound_to(&dynamic.keys().copied().collect())?;
     let indirect = slots.into_iter().map(|(slot, index)| (Callee::Slot(slot), dynamic[&index]));
     Ok(symbols.iter().map(|it| (Callee::Direct(it.address), it.address)).chain(indirect).collect())
 }

@@ -8,8 +8,10 @@ const NO_UNWIND_TABLES: &str = "-O2 -no-pie -fno-pie -fno-asynchronous-unwind-ta
 #[test]
 fn read_and_write_are_told_from_peek_and_their_neighbours() {
     for flags in [NO_UNWIND_TABLES, "-Os -fno-asynchronous-unwind-tables", "-O2", "-O0"] {
-        let hooked = Binary::compile("boringssl", flags).hooked();
-        assert_eq!(hooked, named(&[("SSL_write", SslWrite), ("SSL_read", SslRead)]), "{flags}");
+        for flags in ["-UCALLS_PEEK", "-DCALLS_PEEK"].map(|peek| format!("{flags} {peek}")) {
+            let hooked = Binary::compile("boringssl", &flags).hooked();
+            assert_eq!(hooked, named(&[("SSL_write", SslWrite), ("SSL_read", SslRead)]), "{flags}");
+        }
     }
 }
 

@@ -44,8 +44,8 @@ impl Binary {
     /// For each hook in the stripped copy, the name that the symbols give it and its convention.
     fn hooked(&self) -> Vec<(String, Convention)> {
         let findings = examine(&self.stripped);
-        assert_eq!(findings.refusals, []);
-        let functions = functions(&self.full);
+        assert_ne!(findings.hooks, [], "{findings}");
+        let functions = functions(&self.full, &self.stripped);
         let name = |offset| functions.iter().find(|it| it.1 == offset).expect("a function's start");
         findings.hooks.iter().map(|hook| (name(hook.offset).0.clone(), hook.convention)).collect()
     }
@@ -73,16 +73,18 @@ fn examine_bytes(bytes: &[u8]) -> Result<Findings, Error> {
     Recipes::builtin().examine(&file)
 }
 
-/// Each function's name and the file offset of its first instruction after any `endbr64`.
-fn functions(path: &Path) -> Vec<(String, u64)> {
-    let bytes = fs::read(path).unwrap();
-    let elf = ElfFile64::<LittleEndian>::parse(&*bytes).unwrap();
-    let symbols = elf.symbols().chain(elf.dynamic_symbols());
-    (symbols.filter(|symbol| symbol.kind() == SymbolKind::Text))
+/// The name of each function in `symbols_from`, and the offset in `path` of its first instruction
+/// after any `endbr64`.
+fn functions(symbols_from: &Path, path: &Path) -> Vec<(String, u64)> {
+    let (symbols, bytes) = (fs::read(symbols_from).unwrap(), fs::read(path).unwrap());
+    let [symbols, elf] =
+        [&symbols, &bytes].map(|it| ElfFile64::<LittleEndian>::parse(&**it).unwrap());
+    let text = elf.section_by_name(".text").unwrap();
+    (symbols.symbols().chain(symbols.dynamic_symbols()))
+        .filter(|symbol| symbol.kind() == SymbolKind::Text)
         .filter_map(|symbol| {
-            let section = elf.section_by_index(symbol.section_index()?).ok()?;
-            let offset = section.file_range()?.0 + symbol.address() - section.address();
-            let skipped = if bytes[offset as usize..].starts_with(&ENDBR64) { 4 } else { 0 };
+            let offset = text.file_range()?.0 + symbol.address().checked_sub(text.address())?;
+            let skipped = if bytes.get(offset as usize..)?.starts_with(&ENDBR64) { 4 } else { 0 };
             Some((symbol.name().ok()?.to_owned(), offset + skipped))
         })
         .collect()

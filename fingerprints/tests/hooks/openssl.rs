@@ -63,7 +63,7 @@ fn the_systems_library_is_hooked_by_its_exports() {
     let path = std::path::Path::new(path.trim());
     assert!(path.is_absolute(), "this test needs OpenSSL 3 to be installed");
 
-    let (findings, functions) = (examine(path), functions(path));
+    let (findings, functions) = (examine(path), functions(path, path));
     let names: Vec<_> = findings.hooks.iter().map(|hook| hook.function.as_str()).collect();
     assert!(["SSL_write", "SSL_read", "SSL_read_ex"].iter().all(|name| names.contains(name)));
     assert!(names.iter().any(|name| name.starts_with("SSL_write_ex")));

@@ -23,10 +23,11 @@ fn every_cipher_is_hooked_with_and_without_unwind_tables() {
             assert_eq!(*convention, expected, "{name}");
         }
 
-        let ciphers: BTreeSet<_> = (functions(&binary.full).into_iter().map(|(name, _)| name))
-            .filter(|name| name.contains("rustls") && name.contains("ring"))
-            .filter(|name| name.contains("crypter$GT$7") && !name.contains("closure"))
-            .collect();
+        let ciphers: BTreeSet<_> =
+            (functions(&binary.full, &binary.full).into_iter().map(|(name, _)| name))
+                .filter(|name| name.contains("rustls") && name.contains("ring"))
+                .filter(|name| name.contains("crypter$GT$7") && !name.contains("closure"))
+                .collect();
         assert_eq!(ciphers.len(), 6);
         assert_eq!(hooked.into_iter().map(|(name, _)| name).collect::<BTreeSet<_>>(), ciphers);
     }
@@ -40,14 +41,12 @@ fn an_unknown_provider_is_refused() {
 
     let findings = examine_bytes(&bytes).unwrap();
     assert_eq!(findings.hooks, []);
-    assert_eq!(
-        findings.to_string(),
-        "rustls cannot be hooked: none of its ciphers was found: its version or provider is not \
-         supported\n"
-    );
+    assert_eq!(findings.refusals[0].library, "rustls");
+    assert!(findings.refusals[0].reason.ends_with("its version or provider is not supported"));
 }
 
 fn specimen(strip_flags: &[&str]) -> Binary {
+    #[allow(deprecated, reason = "ring builds much faster than aws-lc, and nothing connects")]
     let provider = rustls::crypto::ring::default_provider();
     let config = rustls::ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()

@@ -21,13 +21,18 @@ INLINE int peek(struct ssl *s, void *buffer, int size) {
     return size;
 }
 
+KEEP int SSL_peek(struct ssl *s, void *buffer, int size) { return peek(s, buffer, size); }
+
 INLINE int consume(struct ssl *s, void *buffer, int size) {
+#ifdef CALLS_PEEK
+    int count = SSL_peek(s, buffer, size);
+#else
     int count = peek(s, buffer, size);
+#endif
     if (count > 0) s->pending += count, s->length -= count;
     return count;
 }
 
-KEEP int SSL_peek(struct ssl *s, void *buffer, int size) { return peek(s, buffer, size); }
 KEEP int SSL_read(struct ssl *s, void *buffer, int size) { return consume(s, buffer, size); }
 KEEP int SSL_process_quic_post_handshake(struct ssl *s) { return s->quic ? 1 : FAIL(66); }
 
