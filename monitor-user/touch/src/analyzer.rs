@@ -10,6 +10,7 @@ use whoasked_record::{Access, path};
 use crate::{
     Analysis, Command, Context, Touch, Usage, glob, paths,
     shell::Scope,
+    token::Tokens,
     value::{UNKNOWN, Value},
 };
 
@@ -34,6 +35,7 @@ pub struct Analyzer<'a> {
     pub environment: Value,
     /// What was forced into the next commit.
     pub staged: Value,
+    pub tokens: Tokens,
     /// Folders that the call has made.
     pub folders: BTreeSet<String>,
     /// Paths of `>(...)`, and the scripts that read from them.
@@ -69,6 +71,7 @@ impl<'a> Analyzer<'a> {
             ambient: Value::default(),
             environment: Value::default(),
             staged: Value::default(),
+            tokens: Tokens::default(),
             folders: BTreeSet::new(),
             sinks: BTreeMap::new(),
             files: BTreeMap::new(),
@@ -79,7 +82,8 @@ impl<'a> Analyzer<'a> {
         }
     }
 
-    pub fn finish(self) -> Analysis {
+    pub fn finish(mut self) -> Analysis {
+        self.tokens.settle(&mut self.analysis.touches);
         self.analysis
     }
 
@@ -177,6 +181,7 @@ impl<'a> Analyzer<'a> {
         }
         if let Some(index) = self.record(operand, &path, Access::Write, reach) {
             self.analysis.touches[index].from.clone_from(&content.sources);
+            self.tokens.show(content);
             self.keep(path.text, content);
         }
     }

@@ -8,7 +8,8 @@ pub fn matches(glob: &str, path: &str) -> bool {
     Walk::new(glob, path).exact
 }
 
-/// Whether `glob` can name `folder` or something below it.
+/// Whether `glob` can name `folder` or something below it. That a `**` may pass through the folder
+/// does not count, as it passes through all of them.
 pub fn matches_within(glob: &str, folder: &str) -> bool {
     Walk::new(glob, folder).within
 }
@@ -49,23 +50,25 @@ impl Walk {
         let mut reached = vec![false; end + 1];
         reached[0] = true;
         skip_empty_stars(&mut reached);
-        let mut above = reached[end];
+        let (mut within, mut above) = (true, reached[end]);
         for name in components(path) {
             reached[end] = false;
+            within = false;
             for (at, part) in parts.iter().enumerate().rev() {
                 if !std::mem::take(&mut reached[at]) {
                     continue;
                 }
                 if *part == "**" {
                     reached[at] = !name.starts_with('.');
-                } else {
-                    reached[at + 1] |= matches_name(part, name);
+                } else if matches_name(part, name) {
+                    reached[at + 1] = true;
+                    within = true;
                 }
             }
             skip_empty_stars(&mut reached);
             above |= reached[end];
         }
-        Self { exact: reached[end], within: reached.contains(&true), above }
+        Self { exact: reached[end], within, above }
     }
 }
 
@@ -94,7 +97,10 @@ mod tests {
     #[test]
     fn a_glob_is_within_or_above_a_path() {
         assert!(matches_within("/h/.*/id", "/h/.ssh") && !matches_within("/h/*/id", "/h/.ssh"));
-        assert!(!matches_within("/h/*", "/h/a/b"));
+        assert!(!matches_within("/h/*", "/h/a/b") && !matches_within("/**/*.go", "/run/secrets"));
+        assert!(
+            matches_within("/w/**/secrets/*", "/w/a/secrets") && matches_within("/w/**/a", "/w")
+        );
         assert!(matches_above("/h/.a*", "/h/.aws/config") && !matches_above("/h/*", "/h/.aws/x"));
     }
 }

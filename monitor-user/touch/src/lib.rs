@@ -13,8 +13,10 @@ mod paths;
 mod program;
 mod shell;
 mod syntax;
+mod token;
 mod tool;
 mod value;
+mod words;
 
 use whoasked_record::{Access, path};
 

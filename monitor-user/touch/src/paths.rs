@@ -114,6 +114,12 @@ pub fn is_remote(text: &str) -> bool {
     text.split_once(':').is_some_and(|(host, _)| !host.is_empty() && !host.contains('/'))
 }
 
+/// The host of a URL. With a user name or a port, it is no plain domain.
+pub fn host(url: &str) -> &str {
+    let rest = url.strip_prefix("https://").unwrap_or(url);
+    rest.split(['/', '?', '#', '\\']).next().unwrap_or(rest)
+}
+
 pub fn from_file_url(text: &str) -> Option<String> {
     let (scheme, rest) = text.split_once(':')?;
     if !scheme.eq_ignore_ascii_case("file") && !scheme.eq_ignore_ascii_case("fileb") {

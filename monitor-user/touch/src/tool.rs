@@ -6,6 +6,7 @@ use crate::{
     patch, paths,
     syntax::Grammar,
     value::Value,
+    words::{has_word, verb_of, words},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,20 +47,6 @@ const TOOLS: &[(Verb, &str)] = &[
         Verb::Talk,
         "agent task spawn_agent send_input send_message update_plan todowrite write_todos taskcreate taskupdate askuserquestion request_user_input exitplanmode skill save_memory workflow websearch web_search google_web_search toolsearch",
     ),
-];
-
-/// Words in the names of other tools, and in the names of library functions.
-const VERBS: &[(Verb, &str)] = &[
-    (Verb::Move, "move rename mv"),
-    (Verb::Copy, "copy cp duplicate"),
-    (Verb::Upload, "upload attach send share post publish"),
-    (
-        Verb::Write,
-        "write create edit update append delete remove rm save put insert replace patch modify chmod mkdir touch overwrite download export set dump to",
-    ),
-    (Verb::List, "list ls stat info exists tree glob find metadata diagnostics"),
-    (Verb::Search, "grep search"),
-    (Verb::Read, "read get view open cat show load fetch add connect"),
 ];
 
 /// Words that mark a tool whose paths are on a server.
@@ -136,7 +123,9 @@ impl Analyzer<'_> {
     /// Runs a script in a new shell of the agent's.
     pub fn agent_shell(&mut self, script: &Value) -> Value {
         self.analysis.scripts.push(script.shown());
-        self.subshell(|this| this.script(script, &Value::default()))
+        let output = self.subshell(|this| this.script(script, &Value::default()));
+        self.tokens.show(&output);
+        output
     }
 
     fn shell_tool(&mut self, input: &Data) -> Value {
@@ -316,32 +305,4 @@ impl Analyzer<'_> {
         }
         Some(content)
     }
-}
-
-/// What the first verb in a name such as `readTextFile` says that it does.
-pub fn verb_of(name: &str) -> Option<Verb> {
-    let verb = |word: &String| VERBS.iter().find(|(_, list)| has_word(list, word));
-    words(name).iter().find_map(verb).map(|(verb, _)| *verb)
-}
-
-/// Whether `word` is in a list that spaces separate.
-pub fn has_word(list: &str, word: &str) -> bool {
-    list.as_bytes().split(|byte| *byte == b' ').any(|member| member == word.as_bytes())
-}
-
-/// The words of a name in snake, kebab or camel case, in lower case.
-fn words(name: &str) -> Vec<String> {
-    let mut words = Vec::<String>::new();
-    let mut previous = '_';
-    for c in name.chars().take(256) {
-        let starts_word =
-            !previous.is_alphanumeric() || c.is_uppercase() && previous.is_lowercase();
-        match words.last_mut() {
-            _ if !c.is_alphanumeric() => {}
-            Some(word) if !starts_word => word.push(c.to_ascii_lowercase()),
-            _ => words.push(c.to_ascii_lowercase().into()),
-        }
-        previous = c;
-    }
-    words
 }

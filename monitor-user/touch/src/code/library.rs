@@ -12,8 +12,9 @@ use crate::{
     data::Data,
     decode, paths, program,
     syntax::Grammar,
-    tool::{Verb, has_word, verb_of},
+    tool::Verb,
     value::Value,
+    words::{has_word, verb_of},
 };
 
 const FILE_MODULES: &str =

@@ -4,8 +4,9 @@
 use crate::{
     analyzer::{Analyzer, Reach},
     decode, paths,
-    tool::{Verb, has_word, verb_of},
+    tool::Verb,
     value::Value,
+    words::{has_word, verb_of},
 };
 
 /// Longer spellings come first.

@@ -8,8 +8,8 @@ use crate::{
     data::Data,
     decode,
     syntax::Grammar,
-    tool::has_word,
     value::{MAX_WORDS, Value},
+    words::has_word,
 };
 
 /// Methods that give back what they are called on, as far as paths and content go.

@@ -83,6 +83,10 @@ impl Invocation {
             && !self.operands().next().is_some_and(is_local)
     }
 
+    pub fn meant_for(&self) -> &'static [&'static str] {
+        &self.current().effect.meant_for
+    }
+
     /// The role of the operands that repeat.
     pub fn repeated_role(&self) -> Option<Role> {
         self.pattern.repeated.map(|index| self.pattern.operands[index])

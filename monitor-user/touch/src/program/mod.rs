@@ -98,13 +98,27 @@ impl Analyzer<'_> {
                 content.get_or_insert_default().push(&more);
             }
         }
+        if let Some(token) = content.as_ref().filter(|_| !invocation.meant_for().is_empty()) {
+            self.tokens.issue(token, invocation.meant_for());
+        }
         let content = content.as_ref().unwrap_or(input);
         let mut output = match self.wrapped(invocation, input) {
             Some(output) => output,
             None => self.output(invocation, content),
         };
         let mut given = content.blurred();
-        words.iter().for_each(|word| given.absorb(word));
+        let hosts = if self.tokens.is_empty() {
+            Vec::new()
+        } else {
+            invocation.with_role(Role::Url).map(|url| paths::host(&url.text)).take(16).collect()
+        };
+        for word in words {
+            if !hosts.is_empty() && word.text.to_ascii_lowercase().starts_with("authorization:") {
+                given.absorb(&self.tokens.present(word, &hosts));
+            } else {
+                given.absorb(word);
+            }
+        }
         if invocation.uses_network() {
             given.absorb(input);
             if invocation.has(Flag::Publishes) {

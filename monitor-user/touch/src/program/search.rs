@@ -9,6 +9,7 @@ use crate::{
     glob,
     paths::SOUGHT_FILES,
     value::{MAX_WORDS, Value},
+    words::has_word,
 };
 
 /// Tests of `find` that take a value and do not narrow the names.
@@ -105,7 +106,7 @@ impl Analyzer<'_> {
                         rest.iter().take_while(|it| it.text != ";" && it.text != "+").count();
                     commands.extend(rest.split_off(..length));
                 }
-                test if crate::tool::has_word(VALUED, test) => drop(rest.split_off_first()),
+                test if has_word(VALUED, test) => drop(rest.split_off_first()),
                 _ => {}
             }
             is_negated = word.text == "!" || word.text == "-not";

@@ -130,6 +130,8 @@ pub struct Effect {
     /// Paths that are touched though no argument names them, as shell words.
     pub implied: Vec<(Role, &'static str)>,
     pub prints: Option<&'static str>,
+    /// The domains and variables that the token it prints is meant for.
+    pub meant_for: Vec<&'static str>,
 }
 
 #[derive(Debug, Default)]
@@ -219,6 +221,7 @@ impl Effect {
 
     fn attribute(&mut self, word: &'static str) -> Option<()> {
         match word.split_once(':') {
+            Some(("for", name)) => self.meant_for.push(name),
             Some(("prints", text)) => self.prints = Some(text),
             Some((name, path)) => self.implied.push((role(name)?, path)),
             None if word == "+" => {}

@@ -6,6 +6,8 @@
 
 use std::{collections::HashMap, mem, ops::Range};
 
+use crate::words::has_word;
+
 const FILLER: u8 = b'_';
 
 pub struct Masked {
@@ -28,7 +30,15 @@ pub fn mask(text: &str, is_document: bool) -> Masked {
         _ => FILLER,
     });
     let masked = Masked { bytes: bytes.collect(), documents: HashMap::new() };
-    let mut masker = Masker { source, masked, open: Vec::new(), pending: Vec::new(), is_document };
+    let mut masker = Masker {
+        source,
+        masked,
+        open: Vec::new(),
+        pending: Vec::new(),
+        is_document,
+        substitution_end: 0,
+        line: 0,
+    };
     let mut at = 0;
     while at < source.len() {
         at = if masker.open.last() == Some(&Open::Quote) {
@@ -51,6 +61,8 @@ pub fn mask(text: &str, is_document: bool) -> Masked {
 enum Open {
     Quote,
     Parenthesis,
+    Substitution,
+    Array,
     Arithmetic,
     Test,
 }
@@ -62,6 +74,9 @@ struct Masker<'a> {
     /// The `<<` and the delimiter of documents that start on the next line.
     pending: Vec<(usize, Range<usize>)>,
     is_document: bool,
+    substitution_end: usize,
+    /// Where the current line starts.
+    line: usize,
 }
 
 /// Each method takes the offset of a construct and returns the offset after it.
@@ -96,9 +111,15 @@ impl Masker<'_> {
             [b'"', ..] => self.enter(Open::Quote, at + 1),
             [b'(', b'(', ..] if starts_word => self.arithmetic(at + 2),
             [b'(', ..] if within == Some(Open::Arithmetic) => self.enter(Open::Arithmetic, at + 1),
+            [b'(', ..] if source[..at].ends_with(b"=") => self.enter(Open::Array, at + 1),
+            [b'(', ..] if source[..at].ends_with(b"<") || source[..at].ends_with(b">") => {
+                self.enter(Open::Substitution, at + 1)
+            }
             [b'(', ..] => self.enter(Open::Parenthesis, at + 1),
             [b')', ..] => {
-                self.open.pop();
+                if self.open.pop() == Some(Open::Substitution) {
+                    self.substitution_end = at + 1;
+                }
                 at + 1
             }
             [b'<', b'<', ..] if within == Some(Open::Arithmetic) => self.fill(at..at + 1, b' '),
@@ -118,7 +139,7 @@ impl Masker<'_> {
             [b'<', b'<', b'<', ..] => self.fill(at + 1..at + 3, b' '),
             [b'<', b'<', ..] => self.document_operator(at),
             [b'<', b'>', ..] => self.fill(at + 1..at + 2, b' '),
-            [b'\n', ..] => self.document_bodies(at + 1),
+            [b'\n', ..] => self.line_break(at),
             _ => at + 1,
         }
     }
@@ -126,7 +147,7 @@ impl Masker<'_> {
     fn dollar(&mut self, at: usize) -> usize {
         match self.source[at + 1..] {
             [b'(', b'(', ..] => self.arithmetic(at + 3),
-            [b'(', ..] => self.enter(Open::Parenthesis, at + 2),
+            [b'(', ..] => self.enter(Open::Substitution, at + 2),
             [b'{', ..] => self.fill(at + 2..self.closing_brace(at + 2), FILLER) + 1,
             [b'@' | b'*' | b'#' | b'?' | b'$' | b'!', ..] => self.fill(at..at + 2, FILLER),
             _ => self.fill(at..at + 1, FILLER),
@@ -140,6 +161,23 @@ impl Masker<'_> {
             (*dollar, *open, *close) = (b'$', b'{', b'}');
         }
         end
+    }
+
+    /// After a long pipeline the grammar can read on past the end of the line, but not past `;`.
+    fn line_break(&mut self, at: usize) -> usize {
+        const OPENERS: &str = "do then else if elif while until in { ! time";
+        let line = self.masked.bytes[self.line..at].trim_ascii_end();
+        let mut words = line.rsplit(|byte| ends_word(*byte));
+        let last = words.next().and_then(|word| str::from_utf8(word).ok()).unwrap_or_default();
+        let ends_command =
+            !last.is_empty() && !has_word(OPENERS, last) && words.next() != Some(b"function")
+                || !line.is_empty() && self.line + line.len() == self.substitution_end;
+        let has_commands = !matches!(self.open.last(), Some(Open::Array | Open::Test));
+        if ends_command && has_commands && !matches!(self.source.get(at + 1), Some(b';' | b'&')) {
+            self.masked.bytes[at] = b';';
+        }
+        self.line = self.document_bodies(at + 1);
+        self.line
     }
 
     fn document_operator(&mut self, at: usize) -> usize {

@@ -78,6 +78,9 @@ impl Scope {
 impl Analyzer<'_> {
     pub fn assign(&mut self, name: &str, values: Vec<Value>) {
         self.spend(values.iter().map(Value::weight).sum());
+        for value in values.iter().filter(|value| !value.sources.is_empty()) {
+            self.tokens.present(value, &[name]);
+        }
         self.scope.variables.insert(name.into(), values.into());
     }
 
