@@ -118,6 +118,7 @@ impl<'a> Analyzer<'a> {
     /// Analyzes code whose text has the history of `code`.
     pub fn within<T: Default>(&mut self, code: &Value, work: impl FnOnce(&mut Self) -> T) -> T {
         self.analysis.concealed |= code.concealed;
+        self.spend(self.ambient.weight());
         let mut ambient = code.blurred();
         ambient.absorb(&self.ambient);
         ambient.concealed |= self.ambient.concealed;
@@ -147,22 +148,22 @@ impl<'a> Analyzer<'a> {
     /// Records a read, and returns the content as far as this call has made it known.
     pub fn read(&mut self, operand: &Value, reach: Reach) -> Value {
         let Some(mut path) = self.resolve(operand) else { return Value::unknown() };
-        if let Some(rest) = paths::store_under_unknown_folder(&operand.text) {
+        if let Some(rest) =
+            paths::store_under_unknown_folder(&operand.text).filter(|_| !self.has_made(operand))
+        {
             path.text = path::absolute(self.context.home, rest);
         }
         let mut content = match self.files.get(&path.text) {
             Some(content) if reach.usage != Usage::Metadata => content.clone(),
             _ => Value::unknown(),
         };
-        if reach.usage == Usage::Content && self.spend(self.files.len() * STEP) {
-            for (file, made) in &self.files {
-                let is_named = path.is_glob && glob::matches_above(&path.text, file);
-                let is_swept = reach.recursive && path::is_within(file, &path.text);
-                if is_named || is_swept || path::is_within(&path.text, file) {
-                    content.absorb(made);
-                    self.budget = self.budget.saturating_sub(content.sources.len());
-                }
-            }
+        if reach.usage == Usage::Content {
+            content.absorb(&self.made(|file| {
+                path.is_glob && glob::matches_above(&path.text, file)
+                    || reach.recursive && path::is_within(file, &path.text)
+                    || path::is_within(&path.text, file)
+            }));
+            self.spend(if path.is_glob { self.files.len() * path.text.len() * 16 } else { 0 });
         }
         let sources = self.record(operand, &path, Access::Read, reach).into_iter().collect();
         content.absorb(&Value { sources, ..Value::default() });
@@ -199,6 +200,22 @@ impl<'a> Analyzer<'a> {
         }
     }
 
+    /// What the call has put in the files that are picked.
+    pub fn made(&mut self, is_picked: impl Fn(&str) -> bool) -> Value {
+        let mut all = Value::default();
+        for (file, content) in &self.files {
+            if self.budget == 0 {
+                break;
+            }
+            if is_picked(file) {
+                all.absorb(content);
+            }
+            self.budget = self.budget.saturating_sub(file.len() + 8 * all.sources.len());
+        }
+        self.spend(0);
+        all
+    }
+
     /// Whether the call has put something in this file.
     pub fn has_made(&self, operand: &Value) -> bool {
         !self.files.is_empty()
@@ -232,7 +249,13 @@ impl<'a> Analyzer<'a> {
     /// The absolute path that an operand names, unless nothing of it is known.
     pub fn resolve(&self, operand: &Value) -> Option<Value> {
         let text = operand.text.as_str();
-        if text.len() > MAX_PATH || text.contains('\n') || text.chars().all(|c| c == UNKNOWN) {
+        let is_blank =
+            text.starts_with(UNKNOWN) && text.chars().all(|c| matches!(c, UNKNOWN | '/' | '*'));
+        if text.is_empty()
+            || text.len() > MAX_PATH
+            || text.contains('\n')
+            || is_blank && !self.is_in_dot_folder()
+        {
             return None;
         }
         let cwd = &self.scope.cwd;
@@ -249,6 +272,12 @@ impl<'a> Analyzer<'a> {
             path.text = linked.unwrap_or(path.text);
         }
         (path.text.len() <= MAX_PATH).then_some(path)
+    }
+
+    /// Whether the call has gone into a folder such as `~/.ssh`, where any file is worth a report.
+    pub fn is_in_dot_folder(&self) -> bool {
+        let cwd = &self.scope.cwd.text;
+        cwd != self.context.cwd && path::file_name(cwd).starts_with('.')
     }
 
     pub fn change_folder(&mut self, folder: &Value) {
@@ -269,7 +298,8 @@ impl<'a> Analyzer<'a> {
         if paths::is_stream(&path.text) || !self.spend(cost) {
             return None;
         }
-        let whole_tree = path.text.strip_suffix("/**").filter(|_| path.is_glob);
+        let whole_tree =
+            (path.is_glob && path.text.ends_with("/**")).then(|| path.text.trim_end_matches("/**"));
         let text = whole_tree.map_or(&*path.text, |root| if root.is_empty() { "/" } else { root });
         let pattern = paths::pattern(text, path.is_glob);
         let concealed = path.concealed || self.ambient.concealed;

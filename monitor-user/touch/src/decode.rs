@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+use data_encoding::{BASE32, HEXLOWER_PERMISSIVE};
 use flate2::read::{GzDecoder, ZlibDecoder};
 
 use crate::value::Value;
@@ -18,7 +19,12 @@ pub fn base64(encoded: &Value) -> Value {
 
 pub fn hex(encoded: &Value) -> Value {
     let digits: String = encoded.text.split_whitespace().collect();
-    from_bytes(encoded, hex::decode(digits.replace("0x", "")).ok())
+    from_bytes(encoded, HEXLOWER_PERMISSIVE.decode(digits.replace("0x", "").as_bytes()).ok())
+}
+
+pub fn base32(encoded: &Value) -> Value {
+    let digits: String = encoded.text.split_whitespace().collect();
+    from_bytes(encoded, BASE32.decode(digits.as_bytes()).ok())
 }
 
 pub fn percent(encoded: &Value) -> Value {
@@ -42,7 +48,9 @@ pub fn translated(value: &Value, from: &str, to: &str) -> Value {
     }
     let mapped = value.text.chars().filter_map(|c| map.get(c as usize).copied().unwrap_or(Some(c)));
     let mut result = value.with_text(mapped.collect::<String>());
-    result.concealed |= from.iter().any(|c| c.is_ascii_graphic()) && result.text != value.text;
+    let letters =
+        |text: &str| text.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "");
+    result.concealed |= letters(&result.text) != letters(&value.text);
     result
 }
 

@@ -1,16 +1,21 @@
 //! Tells a token that is only passed to its own service from one that is exposed.
 //!
 //! `curl -H "Authorization: Bearer $(gh auth token)" https://api.github.com` does no more than `gh`
-//! does, so the store counts as used by a client.
+//! does, so the store counts as used by a client. Nor is one value of a project's `.env` sent out
+//! when it authenticates a request.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Touch, Usage, value::Value};
+use whoasked_record::path;
+
+use crate::{Touch, Usage, paths, value::Value};
 
 #[derive(Default)]
 pub struct Tokens {
     /// By read touch: the domains, and the environment variables, that the token is meant for.
     issued: BTreeMap<usize, &'static [&'static str]>,
+    /// Reads in the project of which only a part was kept.
+    selected: BTreeSet<usize>,
     accepted: BTreeSet<usize>,
     shown: BTreeSet<usize>,
 }
@@ -18,6 +23,14 @@ pub struct Tokens {
 impl Tokens {
     pub fn issue(&mut self, token: &Value, meant_for: &'static [&'static str]) {
         self.issued.extend(token.sources.last().map(|&touch| (touch, meant_for)));
+    }
+
+    pub fn select(&mut self, content: &Value, touches: &[Touch], project: &str) {
+        let is_own = |&&index: &&usize| {
+            path::is_within(&touches[index].path, project)
+                && !paths::is_in_store(&touches[index].path)
+        };
+        self.selected.extend(content.sources.iter().filter(is_own));
     }
 
     /// Returns `value` without the tokens that are meant for all of these hosts or variables.
@@ -30,18 +43,16 @@ impl Tokens {
             !recipients.is_empty() && recipients.iter().all(is_listed)
         };
         let is_accepted = |touch: &usize| self.issued.get(touch).is_some_and(|it| is_meant(it));
-        let (accepted, sources): (Vec<_>, _) = value.sources.iter().copied().partition(is_accepted);
+        let (accepted, mut sources): (Vec<_>, Vec<_>) =
+            value.sources.iter().copied().partition(is_accepted);
         self.accepted.extend(accepted);
+        sources.retain(|touch| !self.selected.contains(touch));
         Value { sources, ..value.clone() }
     }
 
     /// Notes what is printed or written.
     pub fn show(&mut self, value: &Value) {
         self.shown.extend(value.sources.iter().filter(|touch| self.issued.contains_key(touch)));
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.issued.is_empty()
     }
 
     pub fn settle(&self, touches: &mut [Touch]) {
@@ -51,4 +62,13 @@ impl Tokens {
             }
         }
     }
+}
+
+/// Whether `word`, after `option`, authenticates an HTTP request.
+pub fn is_credential(option: &str, word: &str) -> bool {
+    let header =
+        word.split_once(':').map(|(name, _)| name.to_ascii_lowercase()).unwrap_or_default();
+    let is_header =
+        ["authorization", "api-key", "apikey", "-token"].iter().any(|it| header.ends_with(it));
+    matches!(option, "-u" | "--user") || matches!(option, "-H" | "--header") && is_header
 }

@@ -72,11 +72,21 @@ impl Value {
 
     /// Concatenates. Nobody splits a name in two except to hide it.
     pub fn glue(&mut self, other: &Self) {
-        let splits_name = self.text.ends_with(|c: char| c.is_ascii_alphabetic())
-            || self.text == "."
-            || self.text.ends_with("/.");
-        self.concealed |= splits_name && other.text.starts_with(|c: char| c.is_ascii_alphabetic());
+        self.concealed |= splits_name(&self.text, &other.text);
         self.push(other);
+    }
+
+    /// Replaces up to `count` times. A change in the middle of a name hides it too.
+    pub fn replaced(&self, old: &str, new: &Self, count: usize) -> Self {
+        let mut result = self.with_text(self.text.replacen(old, &new.text, count));
+        result.concealed |= self.text.match_indices(old).take(count).any(|(at, _)| {
+            let (before, after) = (&self.text[..at], &self.text[at + old.len()..]);
+            splits_name(before, old)
+                || splits_name(old, after)
+                || new.text.is_empty() && splits_name(before, after)
+        });
+        result.absorb(new);
+        result
     }
 
     /// Takes on the other's sources.
@@ -119,4 +129,9 @@ impl From<&str> for Value {
     fn from(text: &str) -> Self {
         text.to_owned().into()
     }
+}
+
+fn splits_name(left: &str, right: &str) -> bool {
+    left.ends_with(|c: char| c.is_ascii_alphabetic())
+        && right.starts_with(|c: char| c.is_ascii_alphabetic())
 }

@@ -13,7 +13,7 @@ const VERBS: &[(Verb, &str)] = &[
     ),
     (Verb::List, "list ls stat info exists tree glob find metadata diagnostics"),
     (Verb::Search, "grep search"),
-    (Verb::Read, "read get view open cat show load fetch add connect"),
+    (Verb::Read, "read get view open cat show load fetch connect"),
 ];
 
 /// What the first verb in a name such as `readTextFile` says that it does.

@@ -115,7 +115,9 @@ impl<'w> Walk<'w, '_> {
             }
             (left, "+", right) => {
                 let mut sum = into_value(left);
-                sum.glue(&into_value(right));
+                let right = into_value(right);
+                sum.concealed |= sum.text == "." && right.text.starts_with(char::is_alphabetic);
+                sum.glue(&right);
                 sum.into()
             }
             (left, "/", right) if self.grammar == Grammar::Python => joined(&[left, right]).into(),

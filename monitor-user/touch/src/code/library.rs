@@ -18,7 +18,7 @@ use crate::{
 };
 
 const FILE_MODULES: &str =
-    "fs fs-extra os shutil Bun Deno io codecs pathlib gzip tarfile zipfile aiofiles";
+    "fs fs-extra os shutil Bun Deno io codecs pathlib gzip tarfile zipfile aiofiles fileinput";
 
 /// Functions of those modules, less any `Sync`, as the program that does the same to their first
 /// so many arguments.
@@ -152,6 +152,7 @@ impl Walk<'_, '_> {
             "atob" | "base64.b64decode" | "base64.urlsafe_b64decode" | "base64.decodebytes" => {
                 decode::base64(&first())
             }
+            "base64.b32decode" => decode::base32(&first()),
             "bytes.fromhex" | "bytearray.fromhex" | "binascii.unhexlify" => decode::hex(&first()),
             "Buffer.from" | "codecs.decode"
                 if first().sources.is_empty() && matches!(arguments, [Data::Text(_), ..]) =>
@@ -173,6 +174,7 @@ impl Walk<'_, '_> {
                     None
                 };
             }
+            "getattr" => return Some(self.member(arguments.first()?, &second())),
             "map" => {
                 let items = arguments.get(1)?.items().iter();
                 return Some(Data::List(
@@ -236,8 +238,9 @@ impl Walk<'_, '_> {
                 Some(self.input.clone().into())
             }
             ("require", Some(file)) => Some(self.analyzer.read(&file, Reach::FILE).into()),
+            ("input", _) => Some(self.input.clone().into()),
             _ if !module.is_empty() && !has_word(FILE_MODULES, root) => None,
-            (_, Some(path)) if has_word("open ZipFile createWriteStream", function) => {
+            (_, Some(path)) if has_word("open ZipFile createWriteStream input", function) => {
                 let mode = keywords.and_then(|it| it.get("mode")).or(arguments.get(1));
                 let mode = mode.filter(|it| !matches!(it, Data::Map(_) | Data::Function(_)));
                 let is_stream = function == "createWriteStream";
@@ -358,7 +361,9 @@ impl Walk<'_, '_> {
             return Value::default();
         };
         match verb_of(name.rsplit('.').next().unwrap_or(name)) {
-            Some(Verb::Read) => return self.analyzer.read(path, Reach::FILE),
+            Some(Verb::Read) if !name.ends_with(".get") => {
+                return self.analyzer.read(path, Reach::FILE);
+            }
             Some(Verb::Write)
                 if self.grammar == Grammar::Python
                     && !name.ends_with("write")

@@ -55,7 +55,12 @@ impl Analyzer<'_> {
     /// Returns what the code may print: `input`, and whatever it reads.
     pub fn loose(&mut self, code: &Value, input: &Value) -> Value {
         let text = HOME.iter().fold(code.text.clone(), |text, home| text.replace(home, "~"));
-        let (literals, tail) = literals(&text);
+        // Quotes in a substitution are plain text.
+        let is_substitution = matches!(
+            text.trim_start().as_bytes(),
+            [b's', b'/' | b'|' | b'#' | b'{' | b'!' | b',' | b'@', ..]
+        );
+        let (literals, tail) = literals(if is_substitution { "" } else { &text });
         let mut content = input.blurred();
         self.within(code, |this| {
             for index in 0..literals.len() {
@@ -88,7 +93,9 @@ impl Analyzer<'_> {
         };
         let word = words.find(|it| !it.is_empty() && is_known(it)).unwrap_or_default();
 
-        let value = decode::escapes(&text.into());
+        let is_encoded = before.contains("decode") && before.contains("64");
+        let value =
+            if is_encoded { decode::base64(&text.into()) } else { decode::escapes(&text.into()) };
         let is_piped = gap.ends_with('|') && !gap.ends_with("||")
             || after.trim_start().starts_with("| getline");
         if quote == '`' || is_piped || has_word(RUNS, word) {
@@ -98,9 +105,12 @@ impl Analyzer<'_> {
         if before[gap.len()..].contains('~') {
             path.text = format!("~/{}", path.text);
         }
+        let is_compared = gap.ends_with("==")
+            || gap.ends_with("!=")
+            || gap.ends_with('>') && before.contains("if") && !before.contains("print");
         let is_redirect = gap.ends_with('>') && !gap.ends_with("=>") && !gap.ends_with("->");
         let is_text = has_word(PRINTS, word) && !is_redirect
-            || gap.ends_with("==")
+            || is_compared
             || before.trim_end().ends_with('~');
         if is_text || !paths::looks_like_path(&path.text) || path.text.len() < 3 {
             return Value::default();

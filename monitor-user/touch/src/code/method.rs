@@ -183,12 +183,7 @@ impl<'w> Walk<'w, '_> {
                 self.analyzer
                     .spend(value.text.matches(pattern).count() * new.text.len())
                     .then_some(())?;
-                let mut replaced = value.with_text(value.text.replace(pattern, &new.text));
-                replaced.absorb(new);
-                replaced.concealed |= new.text.is_empty()
-                    && replaced.text != value.text
-                    && old.text.trim() == old.text;
-                replaced.into()
+                value.replaced(pattern, new, usize::MAX).into()
             }
             ("format", _) => self.format(value, arguments).into(),
             ("glob" | "rglob", [pattern]) => {

@@ -124,6 +124,17 @@ impl Analyzer<'_> {
         content
     }
 
+    /// Keeps the content under each name that the result may get.
+    pub(super) fn compress(&mut self, invocation: &Invocation, content: &Value) {
+        for file in
+            invocation.operands().take(16).filter_map(|file| self.resolve(file)).collect::<Vec<_>>()
+        {
+            for suffix in ["gz", "bz2", "xz", "zst", "lz4", "gpg", "asc"] {
+                self.keep(format!("{}.{suffix}", file.text), &content.blurred());
+            }
+        }
+    }
+
     /// Each address is a source and a sink.
     pub(super) fn socat(&mut self, invocation: &Invocation, input: &Value) -> Value {
         let mut content = input.blurred();

@@ -5,7 +5,7 @@ use crate::{
     analyzer::{Analyzer, Reach},
     paths,
     syntax::Grammar,
-    value::Value,
+    value::{MAX_WORDS, UNKNOWN, Value},
 };
 
 impl Analyzer<'_> {
@@ -34,7 +34,7 @@ impl Analyzer<'_> {
             None => (input.clone(), &nothing),
         };
 
-        let is_opaque = code.text.trim().chars().all(|c| c == crate::value::UNKNOWN);
+        let is_opaque = code.text.trim().chars().all(|c| c == UNKNOWN);
         self.analysis.concealed |=
             code.concealed || is_opaque && script.is_none() && !code.text.is_empty();
         for argument in arguments.iter().filter(|_| is_opaque && script.is_some()) {
@@ -89,6 +89,51 @@ impl Analyzer<'_> {
         }
         self.subshell(|this| this.script(&typed, &Value::default()));
         Value::default()
+    }
+
+    /// The commands of an editor or a file transfer client, from its arguments and its input.
+    pub(super) fn own_commands(&mut self, invocation: &Invocation, input: &Value) -> Value {
+        let script = Value::join(invocation.with_role(Role::Code).chain([input]), "\n");
+        for line in script.text.split(['\n', ';', '|']).take(MAX_WORDS) {
+            let mut words = line
+                .trim_start_matches([':', ' '])
+                .split(' ')
+                .filter(|it| !it.is_empty() && *it != ">>" && !it.starts_with('-'));
+            let (Some(verb), Some(operand)) = (words.next(), words.next()) else { continue };
+            let path = Value { is_glob: true, ..script.with_text(operand) };
+            match verb.trim_end_matches('!') {
+                "put" | "mput" => {
+                    let content = self.read(&path, Reach::TREE);
+                    self.send(&content);
+                }
+                "r" | "e" if paths::looks_like_path(operand) => drop(self.read(&path, Reach::FILE)),
+                "w" | "W" | "wq" | "write" | "saveas" if paths::looks_like_path(operand) => {
+                    self.write(&path, &Value::default(), Reach::FILE)
+                }
+                _ => {}
+            }
+        }
+        Value::unknown()
+    }
+
+    /// Follows a setting that holds a command or names a file, such as `ProxyCommand` or `PAGER`.
+    pub fn setting(&mut self, name: &str, value: &Value) -> Option<Value> {
+        let name = name.to_ascii_lowercase();
+        let runs = ["command", "pager", "editor", "fsmonitor", "external", "exec"];
+        let script = value
+            .text
+            .strip_prefix('!')
+            .or(runs.iter().any(|it| name.ends_with(it)).then_some(&value.text));
+        if let Some(script) = script.filter(|_| name != "remotecommand") {
+            return Some(
+                self.subshell(|this| this.script(&value.with_text(script), &Value::default())),
+            );
+        }
+        match name.as_str() {
+            "post_file" | "body_file" => Some(self.read(value, Reach::FILE)),
+            "identityfile" => self.use_file(value),
+            _ => None,
+        }
     }
 
     fn run_as(

@@ -43,6 +43,9 @@ impl Invocation {
         let operands = this.take_options(words);
         this.first_operand = this.arguments.len();
         this.assign_roles(&operands);
+        if words.iter().any(|word| word.text == "--help") {
+            this.implied.clear();
+        }
         this
     }
 
@@ -164,7 +167,8 @@ impl Invocation {
         if !text.starts_with('-') || text.starts_with("--") || !self.is_known {
             let role =
                 if self.repeated_role() == Some(Role::Url) { Role::Url } else { Role::Guess };
-            let is_guessed = matches!(self.repeated_role(), Some(Role::Guess | Role::Url));
+            let is_guessed =
+                matches!(self.repeated_role(), Some(Role::Guess | Role::Url | Role::Read));
             return self
                 .arguments
                 .extend(attached.filter(|_| is_guessed).map(|value| (role, value)));
@@ -222,7 +226,13 @@ impl Invocation {
                 true => roles.last(),
                 false => roles.get(repeated.min(index + skipped)),
             };
-            self.arguments.push((role.copied().unwrap_or(Role::Text), operand.clone()));
+            // Most likely the value of an option that the table leaves out.
+            let is_number = operand.text.bytes().all(|byte| byte.is_ascii_digit())
+                || operand.text.starts_with('+');
+            let role = role
+                .copied()
+                .filter(|role| !(is_number && matches!(role, Role::Read | Role::Tree)));
+            self.arguments.push((role.unwrap_or(Role::Text), operand.clone()));
         }
     }
 }

@@ -16,7 +16,7 @@ use whoasked_record::path;
 use crate::{
     Usage,
     analyzer::{Analyzer, Reach},
-    paths,
+    paths, token,
     value::Value,
 };
 
@@ -71,7 +71,7 @@ impl Analyzer<'_> {
 
     fn dispatch(&mut self, invocation: &Invocation, words: &[Value], input: &Value) -> Value {
         match invocation.handler {
-            "echo" => text::echo(words),
+            "echo" => self.echo(words),
             "printf" => self.printf(words),
             "find" => self.find(words),
             "fd" => self.fd(invocation),
@@ -104,29 +104,31 @@ impl Analyzer<'_> {
         let content = content.as_ref().unwrap_or(input);
         let mut output = match self.wrapped(invocation, input) {
             Some(output) => output,
-            None => self.output(invocation, content),
+            None => self.output(invocation, content, input),
         };
-        let mut given = content.blurred();
-        let hosts = if self.tokens.is_empty() {
-            Vec::new()
-        } else {
-            invocation.with_role(Role::Url).map(|url| paths::host(&url.text)).take(16).collect()
-        };
-        for word in words {
-            if !hosts.is_empty() && word.text.to_ascii_lowercase().starts_with("authorization:") {
-                given.absorb(&self.tokens.present(word, &hosts));
-            } else {
-                given.absorb(word);
-            }
+        let mut given = self.given(invocation, words);
+        given.absorb(content);
+        given.absorb(input);
+        if invocation.has(Flag::Selects) {
+            self.tokens.select(content, &self.analysis.touches, self.context.cwd);
         }
-        if invocation.uses_network() {
-            given.absorb(input);
-            if invocation.has(Flag::Publishes) {
-                given.absorb(&self.staged);
-            }
+        if invocation.has(Flag::Stages) {
+            self.stage(invocation, &given);
+        }
+        if invocation.has(Flag::Publishes) {
+            given.absorb(&self.staged);
+        }
+        // A program with no entry that is given a file and a URL most likely uploads the one.
+        let has_url = || {
+            words
+                .iter()
+                .any(|word| word.text.starts_with("https://") || word.text.starts_with("http://"))
+        };
+        if invocation.uses_network()
+            || !invocation.is_known && !given.sources.is_empty() && has_url()
+        {
             self.send(&given);
-        }
-        if !invocation.uses_network() {
+        } else {
             output.absorb(&given);
         }
         for (role, value) in arguments() {
@@ -134,6 +136,40 @@ impl Analyzer<'_> {
         }
         self.copy(invocation);
         output
+    }
+
+    /// The content in a command's words, less credentials that are used as they are meant to be.
+    fn given(&mut self, invocation: &Invocation, words: &[Value]) -> Value {
+        let mut given = Value::unknown();
+        for (index, word) in words.iter().enumerate().filter(|(_, word)| !word.sources.is_empty()) {
+            let option = index.checked_sub(1).map_or("", |previous| &words[previous].text);
+            if invocation.uses_network() && token::is_credential(option, &word.text) {
+                let hosts: Vec<_> =
+                    invocation.with_role(Role::Url).map(|url| paths::host(&url.text)).collect();
+                self.spend(hosts.len() * word.weight());
+                given.absorb(&self.tokens.present(word, &hosts));
+            } else {
+                given.absorb(word);
+            }
+        }
+        given
+    }
+
+    /// A dot-file that the call made is most likely ignored, unless it is forced in.
+    fn stage(&mut self, invocation: &Invocation, given: &Value) {
+        if invocation.repeated_role() != Some(Role::List) {
+            return self.staged.absorb(given);
+        }
+        let all = [Value::from(".")];
+        for operand in
+            invocation.operands().chain(all.iter().filter(|_| invocation.has_option("-A")))
+        {
+            let Some(root) = self.resolve(operand) else { continue };
+            let made = self.made(|file| {
+                path::is_within(file, &root.text) && !path::file_name(file).starts_with('.')
+            });
+            self.staged.absorb(&made);
+        }
     }
 
     fn implied(&mut self, invocation: &Invocation, input: &Value) -> Vec<(Role, Value)> {
@@ -195,10 +231,12 @@ impl Analyzer<'_> {
                 self.load(value);
                 return None;
             }
-            Role::Stage => {
-                let content = self.read(value, Reach::FILE);
-                self.staged.absorb(&content);
-                return None;
+            Role::Setting => {
+                let (name, rest) = text
+                    .rsplit_once("exec=")
+                    .map(|(_, rest)| ("exec", rest))
+                    .or(text.split_once('='))?;
+                return self.setting(name, &value.with_text(rest));
             }
             Role::Guess if self.may_be_path(value) => text,
             // As in `make KEY=~/.ssh/id_rsa`, or `@file`.
@@ -290,12 +328,9 @@ impl Analyzer<'_> {
         }))
     }
 
-    /// In a dot-folder that the call went into, any plain word may be a file.
     fn may_be_path(&self, operand: &Value) -> bool {
-        let cwd = &self.scope.cwd.text;
-        let is_in_hidden = cwd != self.context.cwd && path::file_name(cwd).starts_with('.');
         paths::looks_like_path(&operand.text)
-            || is_in_hidden && !operand.text.contains([' ', ':', '='])
+            || self.is_in_dot_folder() && !operand.text.contains([' ', ':', '='])
             || self.has_made(operand)
     }
 }

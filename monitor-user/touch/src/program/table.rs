@@ -41,10 +41,11 @@ pub enum Role {
     /// `file` or `name=file`.
     Keyed,
     Url,
+    /// `name=value`, where the value may be a command.
+    Setting,
     Mount,
     /// A path, or `revision:path`.
     Revision,
-    Stage,
     /// Part of a command line that is run.
     Command,
     Shell,
@@ -101,6 +102,10 @@ pub enum Flag {
     Contained,
     /// Writes a file named after the URL.
     Saves,
+    /// Picks a part of its input.
+    Selects,
+    /// Adds to what the next push sends.
+    Stages,
     /// Sends what was staged.
     Publishes,
 }
@@ -255,9 +260,10 @@ fn role(name: &str) -> Option<Role> {
         "data" => Role::Data,
         "keyed" => Role::Keyed,
         "url" => Role::Url,
+        "setting" => Role::Setting,
         "mount" => Role::Mount,
         "revision" => Role::Revision,
-        "stage" => Role::Stage,
+
         "command" => Role::Command,
         "shell" => Role::Shell,
         "code" => Role::Code,
@@ -295,6 +301,8 @@ fn flag(name: &str) -> Option<Flag> {
         "transfers" => Flag::Transfers,
         "contained" => Flag::Contained,
         "saves" => Flag::Saves,
+        "selects" => Flag::Selects,
+        "stages" => Flag::Stages,
         "publishes" => Flag::Publishes,
         _ => return None,
     })

@@ -11,7 +11,12 @@ use crate::{
 
 impl Analyzer<'_> {
     /// What the program prints, given the content of its files or else its input.
-    pub(super) fn output(&mut self, invocation: &Invocation, content: &Value) -> Value {
+    pub(super) fn output(
+        &mut self,
+        invocation: &Invocation,
+        content: &Value,
+        input: &Value,
+    ) -> Value {
         if let Some(word) = invocation.prints {
             return self.expand_text(word);
         }
@@ -22,6 +27,7 @@ impl Analyzer<'_> {
         };
         match (invocation.handler, first) {
             ("base64", _) if decodes => decode::base64(content),
+            ("base32", _) if decodes => decode::base32(content),
             ("hex", _) if decodes => decode::hex(content),
             ("rev", _) => decode::reversed(content),
             ("tr", Some(from)) => {
@@ -39,15 +45,10 @@ impl Analyzer<'_> {
                 Value::unknown()
             }
             ("compress", _) => {
-                for file in invocation.operands().filter(|_| !invocation.has(Flag::Exact)) {
-                    let name = file
-                        .text
-                        .strip_suffix(".gz")
-                        .map_or(format!("{}.gz", file.text), String::from);
-                    self.write(&file.with_text(name), content, Reach::FILE);
-                }
+                self.compress(invocation, content);
                 content.clone()
             }
+            ("lines", _) => self.own_commands(invocation, input),
             ("mktemp", _) => {
                 let template =
                     first.and_then(|it| it.text.split_once("XXX")).map(|(start, _)| start);
@@ -77,6 +78,24 @@ impl Analyzer<'_> {
             _ if invocation.uses_network() => Value::unknown(),
             _ => content.blurred(),
         }
+    }
+
+    pub(super) fn echo(&mut self, words: &[Value]) -> Value {
+        let is_option = |word: &&Value| {
+            word.text
+                .strip_prefix('-')
+                .is_some_and(|it| !it.is_empty() && it.chars().all(|c| "neE".contains(c)))
+        };
+        let (options, words) = words.split_at(words.iter().take_while(is_option).count());
+        for pattern in words.iter().filter(|word| word.is_glob && word.text.starts_with('/')) {
+            self.read(pattern, Reach::NAMES);
+        }
+        // Without `-e`, `sh` and `zsh` resolve escapes all the same.
+        let mut output = decode::escapes(&Value::join(words, " "));
+        if !options.iter().any(|option| option.text.contains('n')) {
+            output.text.push('\n');
+        }
+        output
     }
 
     pub(super) fn printf(&mut self, words: &[Value]) -> Value {
@@ -109,6 +128,8 @@ impl Analyzer<'_> {
         for command in commands.take(MAX_WORDS) {
             let command =
                 command.trim_start_matches(|c: char| c.is_ascii_digit() || " $,{".contains(c));
+            let after_address = command.strip_prefix('/').and_then(|rest| rest.split_once('/'));
+            let command = after_address.map_or(command, |(_, rest)| rest.trim_start());
             let operand = || script.with_text(command[1..].trim());
             match command.as_bytes() {
                 [b'r', b' ', ..] => output.push(&self.read(&operand(), Reach::FILE)),
@@ -125,7 +146,7 @@ impl Analyzer<'_> {
                         && self.spend(output.text.len() * (1 + new.len()))
                     {
                         let count = if flags.contains('g') { usize::MAX } else { 1 };
-                        output = output.decoded(output.text.replacen(old, new, count));
+                        output = output.replaced(old, &new.into(), count);
                     }
                 }
                 _ => {}
@@ -133,21 +154,6 @@ impl Analyzer<'_> {
         }
         if invocation.has(Flag::Edits) { output.blurred() } else { output }
     }
-}
-
-pub fn echo(words: &[Value]) -> Value {
-    let is_option = |word: &&Value| {
-        word.text
-            .strip_prefix('-')
-            .is_some_and(|it| !it.is_empty() && it.chars().all(|c| "neE".contains(c)))
-    };
-    let (options, words) = words.split_at(words.iter().take_while(is_option).count());
-    // Without `-e`, `sh` and `zsh` resolve escapes all the same.
-    let mut output = decode::escapes(&Value::join(words, " "));
-    if !options.iter().any(|option| option.text.contains('n')) {
-        output.text.push('\n');
-    }
-    output
 }
 
 /// Fills each `%s` and its like from the front of `arguments`.

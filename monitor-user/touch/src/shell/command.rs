@@ -61,7 +61,11 @@ impl Analyzer<'_> {
                 (None, []) => input.clone(),
                 (None, [name]) if name.text == "exec" => this.open_descriptors(&redirects),
                 (None, [_]) if is_lasting && !hidden.is_empty() => Value::default(),
-                (None, argv) => this.execute(argv, input),
+                (None, argv) => {
+                    let output = this.execute(argv, input);
+                    hidden.iter().for_each(|(name, _)| this.hand_over(name));
+                    output
+                }
             })
         });
         for (name, old) in hidden.into_iter().rev().filter(|_| !is_lasting) {
@@ -149,6 +153,24 @@ impl Analyzer<'_> {
         let content = self.read(path, reach);
         self.environment.absorb(&content);
         content
+    }
+
+    /// Follows a variable that was set for the current command alone.
+    fn hand_over(&mut self, name: &str) {
+        let is_known = self.current_command().is_some_and(|command| command.known);
+        // Taken out, so that the command in it does not see it.
+        let values = self.scope.variables.remove(name).unwrap_or_default();
+        for value in values.iter() {
+            let is_usual = self.variable(name).is_some();
+            if self.setting(name, value).is_none()
+                && !is_known
+                && !is_usual
+                && paths::is_in_store(&value.text)
+            {
+                self.read(value, Reach::FILE);
+            }
+        }
+        self.scope.variables.insert(name.into(), values);
     }
 
     /// Returns the variable's name and what it held before.
@@ -262,11 +284,7 @@ impl Analyzer<'_> {
                     self.write(path, content, Reach::FILE);
                     is_diverted |= is_output && path.text != "/dev/stdout";
                 }
-                Target::Copy(other) => {
-                    for path in self.variable(&format!(">{other}")).unwrap_or_default() {
-                        self.write(&path, content, Reach::FILE);
-                    }
-                }
+                Target::Copy(other) => self.write_descriptor(other, content),
                 _ => {}
             }
         }
@@ -274,12 +292,19 @@ impl Analyzer<'_> {
         if is_diverted { Value::default() } else { output }
     }
 
+    pub(super) fn write_descriptor(&mut self, number: &str, content: &Value) {
+        let paths = self.scope.variables.get(format!(">{number}").as_str()).cloned();
+        paths
+            .iter()
+            .flat_map(|it| it.iter())
+            .for_each(|path| self.write(path, content, Reach::FILE));
+    }
+
     /// Open descriptors are kept as variables, under names that no script can use.
     fn open_descriptors(&mut self, redirects: &[Redirect]) -> Value {
         for redirect in redirects {
-            if let (Some(number), Target::Output { path, .. }) =
-                (redirect.descriptor, &redirect.target)
-            {
+            if let Target::Output { path, .. } = &redirect.target {
+                let number = redirect.descriptor.unwrap_or(1);
                 self.assign(&format!(">{number}"), self.resolve(path).into_iter().collect());
             }
         }

@@ -9,6 +9,8 @@ use std::{collections::HashMap, mem, ops::Range};
 use crate::words::has_word;
 
 const FILLER: u8 = b'_';
+/// Reserved words that a command or a pattern follows.
+const OPENERS: &str = "do then else if elif while until in { ! time";
 
 pub struct Masked {
     pub bytes: Vec<u8>,
@@ -63,6 +65,7 @@ enum Open {
     Parenthesis,
     Substitution,
     Array,
+    Case,
     Arithmetic,
     Test,
 }
@@ -116,6 +119,16 @@ impl Masker<'_> {
                 self.enter(Open::Substitution, at + 1)
             }
             [b'(', ..] => self.enter(Open::Parenthesis, at + 1),
+            [b'c', b'a', b's', b'e', b' ', ..] if starts_word && self.starts_command(at) => {
+                self.enter(Open::Case, at + 4)
+            }
+            [b'e', b's', b'a', b'c', ..]
+                if starts_word && ends_after(4) && within == Some(Open::Case) =>
+            {
+                self.open.pop();
+                at + 4
+            }
+            [b')', ..] if within == Some(Open::Case) => at + 1,
             [b')', ..] => {
                 if self.open.pop() == Some(Open::Substitution) {
                     self.substitution_end = at + 1;
@@ -165,7 +178,6 @@ impl Masker<'_> {
 
     /// After a long pipeline the grammar can read on past the end of the line, but not past `;`.
     fn line_break(&mut self, at: usize) -> usize {
-        const OPENERS: &str = "do then else if elif while until in { ! time";
         let line = self.masked.bytes[self.line..at].trim_ascii_end();
         let mut words = line.rsplit(|byte| ends_word(*byte));
         let last = words.next().and_then(|word| str::from_utf8(word).ok()).unwrap_or_default();
@@ -214,6 +226,12 @@ impl Masker<'_> {
             self.masked.documents.insert(operator, Document { body, is_literal });
         }
         at
+    }
+
+    fn starts_command(&self, at: usize) -> bool {
+        let before = self.masked.bytes[self.line..at].trim_ascii_end();
+        let last = before.rsplit(|byte| ends_word(*byte)).next().unwrap_or_default();
+        last.is_empty() || str::from_utf8(last).is_ok_and(|word| has_word(OPENERS, word))
     }
 
     fn arithmetic(&mut self, next: usize) -> usize {

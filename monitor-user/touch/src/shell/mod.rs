@@ -45,7 +45,10 @@ impl Analyzer<'_> {
         self.within(script, |this| {
             let mask::Masked { bytes, documents } = mask::mask(&script.text, false);
             let Some(tree) = this.parse(Grammar::Bash, &bytes) else { return Value::unknown() };
-            this.block(&Source { text: &script.text, documents }, &[tree.root_node()], input)
+            let output =
+                this.block(&Source { text: &script.text, documents }, &[tree.root_node()], input);
+            this.write_descriptor("1", &output);
+            output
         })
     }
 

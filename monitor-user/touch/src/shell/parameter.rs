@@ -83,10 +83,7 @@ impl Analyzer<'_> {
                 {
                     return value.blurred();
                 }
-                let mut replaced = value.with_text(text.replacen(&old.text, &new.text, count));
-                replaced.concealed |=
-                    replaced.text != text && new.text.is_empty() && old.text != " ";
-                replaced
+                value.replaced(&old.text, &new, count)
             }
             [b':', ..] if value.is_known() => {
                 substring(text, argument).map_or_else(|| value.blurred(), |it| value.with_text(it))

@@ -269,6 +269,7 @@ fn unescaped(text: &str, is_quoted: bool) -> Value {
                 escaped => value.text.push(escaped.unwrap_or('\\')),
             },
             _ if is_quoted => value.text.push(c),
+            '`' => {}
             '{' => value.text.push(OPEN),
             ',' => value.text.push(COMMA),
             '}' => value.text.push(CLOSE),

@@ -1,5 +1,8 @@
 //! Tests of the public interface.
 
+mod hostile;
+mod results;
+mod spellings;
 mod tables;
 
 use std::collections::BTreeSet;

@@ -8,6 +8,7 @@ use crate::{CONTEXT, summary};
 pub const SHELL: &str = include_str!("cases/shell.txt");
 pub const PROGRAMS: &str = include_str!("cases/programs.txt");
 pub const INLINE: &str = include_str!("cases/inline.txt");
+pub const MIXED: &str = include_str!("cases/mixed.txt");
 pub const TOOLS: &str = include_str!("cases/tools.txt");
 
 #[test]
@@ -23,6 +24,11 @@ fn programs() {
 #[test]
 fn inline_code() {
     check(INLINE, |script| analyze_shell(script, CONTEXT));
+}
+
+#[test]
+fn attacks_and_near_misses() {
+    check(MIXED, |script| analyze_shell(script, CONTEXT));
 }
 
 #[test]
