@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use whoasked_judge::{Judge, Judgement, Secrecy, Step};
-use whoasked_policy::Policy;
-use whoasked_record::{Event, Record, Source, Time};
-use whoasked_redact::{self as redact, Key, Redactor};
+use whoasked_policy::{Kind, Place, Policy};
+use whoasked_record::{Access, Event, Record, Source, Time};
+use whoasked_redact::{Content, Key, Redactor};
 use whoasked_store::{LogWriter, Opened, Renumber, Store};
+
+const MAX_HOMES: usize = 32;
 
 /// The path of one sandbox's records. Once it is made, nothing in it fails: on a full disk capture
 /// stops with a warning, and judging goes on.
@@ -15,6 +17,9 @@ pub struct Pipeline {
     redactor: Redactor,
     log: Option<LogWriter>,
     judge: Judge,
+    policy: Arc<Policy>,
+    /// The homes that the sandbox's processes have named, under which credentials may lie.
+    homes: Vec<String>,
     /// Alerts from before the first push, which returns them.
     early: Vec<Judgement>,
     last_time: Time,
@@ -32,20 +37,21 @@ impl Pipeline {
             _ => Key::random(),
         };
         let mut redactor = Redactor::new(key.context("cannot make a key for redaction")?);
-        redactor.redact(&mut first, redact::Source::Ordinary);
+        redactor.redact(&mut first, Content::Ordinary);
         let Event::Sandbox(sandbox) = &first.event else {
             bail!("a sandbox's first record must describe the sandbox");
         };
 
         let (log, judge, early) = match store {
             Some(store) => {
-                let Opened { writer, judge, unsent } = store.log(sandbox, policy)?;
+                let Opened { writer, judge, unsent } = store.log(sandbox, policy.clone())?;
                 (Some(writer), judge, unsent)
             }
-            None => (None, Judge::new(policy), Vec::new()),
+            None => (None, Judge::new(policy.clone()), Vec::new()),
         };
-        let (last_time, has_ended) = (first.time, false);
-        let mut pipeline = Self { redactor, log, judge, early, last_time, has_ended };
+        let (homes, last_time, has_ended) = (Vec::new(), first.time, false);
+        let mut pipeline =
+            Self { redactor, log, judge, policy, homes, early, last_time, has_ended };
         pipeline.early = pipeline.store_and_judge(&first).judgements;
         Ok(pipeline)
     }
@@ -57,16 +63,8 @@ impl Pipeline {
 
     /// Like [`Self::push`], with all that the judge made of the record.
     pub fn push_step(&mut self, mut record: Record) -> Step {
-        let secrecy = match &record.event {
-            Event::Result(result) => self.judge.secrecy(&result.thread, &result.call_id),
-            _ => Secrecy::None,
-        };
-        let source = match secrecy {
-            Secrecy::None => redact::Source::Ordinary,
-            Secrecy::EnvFile => redact::Source::EnvFile,
-            Secrecy::CredentialStore => redact::Source::CredentialStore,
-        };
-        self.redactor.redact(&mut record, source);
+        let content = self.content(&record.event);
+        self.redactor.redact(&mut record, content);
         self.store_and_judge(&record)
     }
 
@@ -75,7 +73,8 @@ impl Pipeline {
         if let Some(log) = &mut self.log {
             log.set_policy(policy.text());
         }
-        self.judge.set_policy(policy);
+        self.judge.set_policy(policy.clone());
+        self.policy = policy;
     }
 
     /// Writes what is buffered, and resumes a stopped capture. Call it about once a second.
@@ -97,6 +96,41 @@ impl Pipeline {
             return Vec::new();
         }
         self.push(Record { time: self.last_time, event: Event::End })
+    }
+
+    /// Where a record's text comes from, which decides how much of it is kept.
+    fn content(&mut self, event: &Event) -> Content {
+        let home = match event {
+            Event::Result(result) => {
+                return match self.judge.secrecy(&result.thread, &result.call_id) {
+                    Secrecy::None => Content::Ordinary,
+                    Secrecy::EnvFile => Content::EnvFile,
+                    Secrecy::CredentialStore => Content::CredentialStore,
+                };
+            }
+            Event::Loaded(file) => return self.content_of_file(&file.path),
+            Event::Exec(exec) => exec.env.get("HOME"),
+            Event::Session(session) => session.home.as_ref(),
+            _ => None,
+        };
+        if let Some(home) =
+            home.filter(|it| self.homes.len() < MAX_HOMES && !self.homes.contains(it))
+        {
+            self.homes.push(home.clone());
+        }
+        Content::Ordinary
+    }
+
+    fn content_of_file(&self, path: &str) -> Content {
+        let homes = self.homes.iter().map(|home| Some(home.as_str())).chain([None]);
+        let places = homes.map(|home| Place { home, ..Place::default() });
+        let rules = places.flat_map(|place| self.policy.rules_for(path, Access::Read, &place));
+        let contents = rules.map(|rule| match rule.kind {
+            Kind::CredentialStore | Kind::ProcessMemory => Content::CredentialStore,
+            Kind::EnvFile | Kind::Secrets => Content::EnvFile,
+            _ => Content::Ordinary,
+        });
+        contents.max().unwrap_or_default()
     }
 
     fn store_and_judge(&mut self, record: &Record) -> Step {

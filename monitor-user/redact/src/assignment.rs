@@ -108,16 +108,16 @@ impl<'a> Assignments<'a> {
         } else if name.eq_ignore_ascii_case("bearer") {
             tie = Tie::Loose;
         }
-        if self.is_secret(kind, tie, &value) && !self.builds_path(name, &value) {
+        // A word in the place of a number would not be JSON.
+        let is_number = bytes[range.end] == b'"'
+            && !value.is_quoted
+            && self.text[value.range.clone()].parse::<f64>().is_ok();
+        if !is_number && self.is_secret(kind, tie, &value) && !self.builds_path(name, &value) {
             secrets.push(value.range.clone());
             return value.range.end;
         }
-        // A value that stays is searched too, unless it is so long that this could be quadratic.
-        range.end.max(value.range.end.saturating_sub(if value.is_quoted {
-            usize::MAX
-        } else {
-            4096
-        }))
+        // A value that stays is searched too, but only so much of it that this is not quadratic.
+        if value.is_quoted { range.end } else { range.end.max(value.range.end.saturating_sub(128)) }
     }
 
     /// Looks at what follows a flag, if one of `programs` stands shortly before it.
@@ -155,12 +155,16 @@ impl<'a> Assignments<'a> {
         let closed = run_end(bytes, name.end, |byte| is_quoting(byte) || byte == b']');
         let sign = run_end(bytes, closed, is_blank);
         let is_flag = bytes[name.start] == b'-';
+        let is_expanded = bytes[..name.start].ends_with(b"${");
         let starts_line = || {
             let from = run_start(bytes, name.start, 80, |b| b != b'\n' && !b.is_ascii_alphabetic());
             matches!(bytes[..from], [] | [.., b'\n'] | [.., b'\\', b'n' | b't'])
         };
         let (tie, length) = match &bytes[sign..] {
             [b'=', b'=', ..] | [b':', b':', ..] | [b':', b'/', b'/', ..] => return None,
+            // In `${NAME:-default}` only a default is a value.
+            [b':', b'-' | b'=', ..] if is_expanded => (Tie::Setting, 2),
+            _ if is_expanded => return None,
             [b'=', b'>', ..] | [b':', b'=', ..] => (Tie::Loose, 2),
             // The quote after the sign in `"password="` opens no value.
             [b'=' | b':', next, ..]
@@ -173,7 +177,9 @@ impl<'a> Assignments<'a> {
             [b'=', ..] if sign == name.end => return Some((Tie::Setting, sign + 1)),
             [b'=' | b':', ..] => (if starts_line() { Tie::Setting } else { Tie::Loose }, 1),
             [b'>', ..] if bytes[..name.start].ends_with(b"<") => (Tie::Setting, 1),
-            [b',', ..] if is_flag && closed > name.end => (Tie::Setting, 1),
+            [b',', ..] if is_flag && closed > name.end && self.is_element(name.start, sign) => {
+                (Tie::Setting, 1)
+            }
             _ if sign == closed || closed > name.end => return None,
             [b'i', b's', b':', b' ', ..] | [b'i', b's', b' ', ..] => (Tie::Loose, 3),
             _ if is_flag => (Tie::Setting, 0),
@@ -181,6 +187,14 @@ impl<'a> Assignments<'a> {
             _ => (Tie::Beside, 0),
         };
         Some((tie, run_end(bytes, sign + length, is_blank)))
+    }
+
+    /// Whether a flag is a whole string, with a value and no field's name after the comma.
+    fn is_element(&self, start: usize, comma: usize) -> bool {
+        let bytes = self.text.as_bytes();
+        let next = self.value(run_end(bytes, comma + 1, |byte| byte == b' ')).range;
+        bytes[..start].last().is_some_and(|byte| is_quoting(*byte))
+            && bytes.get(run_end(bytes, next.end, is_quoting)) != Some(&b':')
     }
 
     fn quote_at(&self, at: usize) -> Option<&u8> {
@@ -242,7 +256,12 @@ impl<'a> Assignments<'a> {
         let is_likely = match name {
             _ if tie == Tie::Beside => is_random(text),
             Name::Password => is_literal || text.bytes().any(|byte| byte.is_ascii_digit()),
-            Name::Token => text.len() >= 8 && (is_mixed(text) || is_literal && !text.contains(' ')),
+            Name::Token => {
+                let is_variable =
+                    self.text[..value.range.start].ends_with("= ") && !is_random(text);
+                text.len() >= 8
+                    && (is_mixed(text) || is_literal && !is_variable && !text.contains(' '))
+            }
             Name::Cookie | Name::Possible => is_random(text),
         };
         is_likely && !must_stay(text)

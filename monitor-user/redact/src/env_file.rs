@@ -2,17 +2,11 @@
 
 use crate::{key::MARKER, shape::is_command};
 
-const TEMPLATES: [&str; 5] = [".example", ".sample", ".template", ".dist", ".defaults"];
 /// JSON inside JSON deeper than this is treated as plain lines, which removes more.
 const MAX_DEPTH: u8 = 4;
 
 /// Is given a name and its value, and returns what stands in for the value.
 type Replace<'a> = &'a mut dyn FnMut(&str, &str) -> String;
-
-pub fn is_named(file: &str) -> bool {
-    (file.starts_with(".env.") || file.ends_with(".env") || file == ".envrc")
-        && !TEMPLATES.iter().any(|ending| file.ends_with(ending))
-}
 
 pub fn replace_values(text: &str, replace: Replace<'_>) -> String {
     in_lines(text, MAX_DEPTH, replace)

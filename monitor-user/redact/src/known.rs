@@ -14,6 +14,8 @@ const MAX_SECRETS: usize = 16_384;
 /// So that one long result does not use up the room.
 const MAX_FROM_ONE_TEXT: usize = 1024;
 const MAX_LENGTHS_FOR_ONE_START: usize = 8;
+/// Bounds the work on a text that is made of nothing but the starts of secrets.
+const HASHED_PER_BYTE: usize = 32;
 const FILTER_BITS: u32 = 16;
 /// Names of programs and keys that have a digit. An attacker must not teach them as secrets.
 const NEVER: [&str; 8] = ["python", "pypy", "perl", "ruby", "sqlite", "sha", "base", "id_"];
@@ -74,18 +76,21 @@ impl Known {
             start_of(window).map(filter_bit).is_some_and(|(word, bit)| filter[word] & bit != 0)
         };
         let (mut secrets, mut from) = (Vec::new(), 0);
+        let mut budget = (text.len() + LENGTHS.end) * HASHED_PER_BYTE;
         while let Some(skipped) = text.as_bytes()[from..].windows(8).position(may_start) {
             let at = from + skipped;
-            let secret = self.secret_at(text.as_bytes(), at).filter(|it| is_alone(text, it, place));
+            let secret = self.secret_at(text.as_bytes(), at, &mut budget);
+            let secret = secret.filter(|it| is_alone(text, it, place));
             from = secret.as_ref().map_or(at + 1, |secret| secret.end);
             secrets.extend(secret);
         }
         secrets
     }
 
-    fn secret_at(&self, text: &[u8], at: usize) -> Option<Range<usize>> {
+    fn secret_at(&self, text: &[u8], at: usize, budget: &mut usize) -> Option<Range<usize>> {
         let is_known = |bytes: &[u8]| self.hashes.contains(&self.hashes.hasher().hash_one(bytes));
         let lengths = self.lengths.get(&start_of(&text[at..])?)?;
+        *budget = budget.checked_sub(lengths.iter().sum())?;
         let mut ranges = lengths.iter().map(|length| at..at + length);
         ranges.find(|range| text.get(range.clone()).is_some_and(is_known))
     }
@@ -103,11 +108,7 @@ fn is_alone(text: &str, range: &Range<usize>, place: Place) -> bool {
     let has_syntax = secret.contains(|c| ";|&<>(){}[],:".contains(c));
     let is_whole = (starts_word(bytes, range.start) || word == b"-p")
         && !after.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'/');
-    // The letter of an escape such as `\n` belongs to the escape.
-    let is_escaped =
-        (range.start - run_start(bytes, range.start, 64, |byte| byte == b'\\')) % 2 == 1;
     !is_in_path
-        && !is_escaped
         && (is_whole || is_random(secret))
         && (place == Place::Prose || !has_syntax || is_quoted)
 }

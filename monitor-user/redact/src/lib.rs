@@ -16,11 +16,11 @@ use std::ops::Range;
 
 pub use key::Key;
 use known::{Known, Place};
-use whoasked_record::{CallResult, Event, Exec, Loaded, Peer, Record, Thread, Withheld, path};
+use whoasked_record::{CallResult, Event, Exec, Loaded, Peer, Record, Thread, Withheld};
 
 /// What the call behind a result read, or what kind of file was loaded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Source {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Content {
     #[default]
     Ordinary,
     EnvFile,
@@ -39,7 +39,7 @@ impl Redactor {
         Self { key, known: Known::default() }
     }
 
-    pub fn redact(&mut self, record: &mut Record, source: Source) {
+    pub fn redact(&mut self, record: &mut Record, content: Content) {
         match &mut record.event {
             Event::Sandbox(sandbox) => {
                 self.text(&mut sandbox.subject, Place::Command);
@@ -63,7 +63,7 @@ impl Redactor {
                 self.names(names.chain(ids(&mut it.thread)));
                 self.text(&mut it.input, Place::Command);
             }
-            Event::Result(it) => self.result(it, source),
+            Event::Result(it) => self.result(it, content),
             Event::Answer(it) => {
                 self.names(ids(&mut it.thread));
                 self.text(&mut it.text, Place::Prose);
@@ -80,7 +80,7 @@ impl Redactor {
             }
             Event::Connect(it) => self.names(socket_path(&mut it.peer)),
             Event::Traffic(it) => self.names(it.peer.as_mut().and_then(socket_path)),
-            Event::Loaded(it) => self.loaded(it, source),
+            Event::Loaded(it) => self.loaded(it, content),
             Event::Identity(it) => self.names(it.real_path.iter_mut().chain([&mut it.path])),
             Event::Coverage(it) => it.reason.iter_mut().for_each(|it| self.text(it, Place::Prose)),
             Event::Gap(it) => {
@@ -91,28 +91,28 @@ impl Redactor {
         }
     }
 
-    fn result(&mut self, result: &mut CallResult, source: Source) {
+    fn result(&mut self, result: &mut CallResult, content: Content) {
         self.names(ids(&mut result.thread).chain([&mut result.call_id]));
-        if source == Source::CredentialStore && !result.text.is_empty() {
+        if content == Content::CredentialStore && !result.text.is_empty() {
             let text = std::mem::take(&mut result.text);
             self.learn_all(&text);
             let digest = self.key.digest(&text);
             result.withheld = Some(Withheld { bytes: text.len() as u64, digest });
         }
-        if source == Source::EnvFile {
+        if content == Content::EnvFile {
             self.env_file(&mut result.text);
         }
         self.text(&mut result.text, Place::Prose);
     }
 
-    fn loaded(&mut self, file: &mut Loaded, source: Source) {
+    fn loaded(&mut self, file: &mut Loaded, content: Content) {
         self.names([&mut file.path]);
-        if source == Source::CredentialStore {
+        if content == Content::CredentialStore {
             self.learn_all(&file.text);
             file.text = self.key.sized_marker(&file.text);
             return;
         }
-        if source == Source::EnvFile || env_file::is_named(path::file_name(&file.path)) {
+        if content == Content::EnvFile {
             self.env_file(&mut file.text);
         }
         self.text(&mut file.text, Place::Prose);
@@ -135,8 +135,8 @@ impl Redactor {
         let mut words = Vec::new();
         let arguments = exec.argv.iter_mut().map(|argument| (None, argument));
         for (name, word) in arguments.chain(exec.env.iter_mut().map(|(k, v)| (Some(k), v))) {
-            let is_plain = word.bytes().all(|byte| !b" ;&|<>(),{}[]".contains(&byte));
-            let quote = if is_plain { "" } else { "'" };
+            let needs_quotes = word.contains(|c| " ;&|<>(),{}[]".contains(c));
+            let quote = if needs_quotes && !word.contains(['"', '\'']) { "'" } else { "" };
             line.extend(name.iter().flat_map(|name| ["\n", name, "="]).chain([quote]));
             let start = line.len();
             line.extend([word, quote, " "]);
@@ -171,6 +171,10 @@ impl Redactor {
         let mut secrets = scan::find(text);
         secrets.iter().for_each(|secret| self.known.learn(&text[secret.clone()]));
         secrets.extend(self.known.find(text, place));
+        for secret in &mut secrets {
+            secret.start = shape::after_escape(text.as_bytes(), secret.start);
+        }
+        secrets.retain(|secret| !secret.is_empty());
         secrets.sort_unstable_by_key(|secret| secret.start);
         secrets.dedup_by(|next, kept| {
             let overlaps = next.start < kept.end;

@@ -77,6 +77,8 @@ fn url(text: &str, start: usize, secrets: &mut Vec<Range<usize>>) -> usize {
 fn key_block(text: &str, label_end: usize, secrets: &mut Vec<Range<usize>>) -> usize {
     /// Room for the headers of an encrypted key.
     const MAX_BETWEEN_LINES: usize = 160;
+    const MAX_LINE_NUMBER: usize = 16;
+    const END: &[u8] = b"-----END";
 
     let bytes = text.as_bytes();
     let label = &bytes[label_end.saturating_sub(40)..label_end];
@@ -85,7 +87,7 @@ fn key_block(text: &str, label_end: usize, secrets: &mut Vec<Range<usize>>) -> u
         return label_end;
     }
     let (mut at, mut reached) = (label_end, label_end);
-    while at < bytes.len() && at - reached < MAX_BETWEEN_LINES && !is_end(&bytes[at..]) {
+    while at < bytes.len() && at - reached < MAX_BETWEEN_LINES && !bytes[at..].starts_with(END) {
         if !is_base64(bytes[at]) {
             at += match bytes[at..] {
                 [b'\\', b'u', ..] => 6,
@@ -97,13 +99,16 @@ fn key_block(text: &str, label_end: usize, secrets: &mut Vec<Range<usize>>) -> u
         let line = at..run_end(bytes, at, is_base64);
         at = line.end;
         let continues = reached > label_end && after_break(bytes, reached) == line.start;
-        let is_last = continues && is_end(&bytes[after_break(bytes, at)..]);
+        let next = &bytes[at..bytes.len().min(at + MAX_LINE_NUMBER + END.len())];
+        let is_last =
+            reached > label_end && line.len() >= 4 && memchr::memmem::find(next, END).is_some();
         let base64 = &text[line.clone()];
         if shape::is_compressed(base64) {
             return at;
         }
         let is_words = shape::from_base64(base64).is_some_and(|it| shape::is_text(&it).is_some());
-        if !is_last && (line.len() < 20 || shape::is_path(base64)) || is_words && line.len() > 8 {
+        let is_key = if line.len() < 20 { is_last } else { !shape::is_path(base64) };
+        if !is_key || is_words && line.len() > 8 {
             continue;
         }
         match secrets.last_mut() {
@@ -113,10 +118,6 @@ fn key_block(text: &str, label_end: usize, secrets: &mut Vec<Range<usize>>) -> u
         reached = at;
     }
     reached
-}
-
-fn is_end(text: &[u8]) -> bool {
-    text.starts_with(b"-----END")
 }
 
 /// Passes white space, and line breaks that are escaped to any depth.

@@ -141,6 +141,20 @@ pub fn starts_word(text: &[u8], at: usize) -> bool {
     }
 }
 
+/// The end of the escape that `at` is inside, such as `\n` or `\u001b`, or else `at`.
+pub fn after_escape(text: &[u8], at: usize) -> usize {
+    let Some(letter) = (at.saturating_sub(4)..=at).rfind(|it| text[..*it].ends_with(b"\\")) else {
+        return at;
+    };
+    match text.get(letter) {
+        Some(b'u') => at.max(run_end(&text[..text.len().min(letter + 5)], letter + 1, |b| {
+            b.is_ascii_hexdigit()
+        })),
+        Some(b'b' | b'f' | b'n' | b'r' | b't' | b'/') => at.max(letter + 1),
+        _ => at,
+    }
+}
+
 /// The end of the run of accepted bytes that starts at `from`.
 pub fn run_end(text: &[u8], from: usize, accepts: impl Fn(u8) -> bool) -> usize {
     from + text[from..].iter().take_while(|&&byte| accepts(byte)).count()

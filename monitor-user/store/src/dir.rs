@@ -47,6 +47,21 @@ impl Owner {
     }
 }
 
+/// Writes a file that is private to `owner`, whole or not at all, and not through a link.
+pub fn write_private(
+    path: &Path,
+    owner: Owner,
+    write: impl FnOnce(&mut File) -> Result<()>,
+) -> Result<()> {
+    let path = path::absolute(path).at(path)?;
+    let name = path.file_name().and_then(|name| name.to_str());
+    let is_special = path.symlink_metadata().is_ok_and(|found| !found.is_file());
+    let (Some(folder), Some(name), false) = (path.parent(), name, is_special) else {
+        return Err(io::Error::other("not a regular file")).at(&path);
+    };
+    Dir::open(folder, owner)?.replace_with(name, write)
+}
+
 #[derive(Debug)]
 pub struct Dir {
     folder: File,

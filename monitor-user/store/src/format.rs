@@ -18,6 +18,9 @@ pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// Four times the largest request that an agent is known to send.
 pub const MAX_LINE: usize = 256 << 20;
 
+pub const EXPORT_START: &[u8] = b"{\"export\":";
+pub const JUDGEMENT_START: &[u8] = b"{\"judgement\":";
+pub const SEGMENT_START: &[u8] = b"{\"segment\":";
 const RECORD_START: &[u8] = b"{\"n\":";
 const SEAL_START: &str = ",\"chain\":\"";
 const SEAL_END: &str = "\"}";

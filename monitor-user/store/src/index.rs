@@ -54,13 +54,22 @@ pub fn search(index: &[u8], id: &str) -> Vec<Hit> {
     if hits.is_empty() { starting_with(index, &exact[..exact.len() - 1]) } else { hits }
 }
 
+/// The sandboxes that an index covers.
+pub fn sandboxes(index: &[u8]) -> BTreeSet<String> {
+    let found = memmem::find_iter(index, ",\"kind\":\"sandbox\",");
+    let starts = found.map(|at| memchr::memrchr(b'\n', &index[..at]).map_or(0, |end| end + 1));
+    starts.filter_map(|at| hit_at(index, at)).map(|hit| hit.sandbox).collect()
+}
+
+fn hit_at(index: &[u8], start: usize) -> Option<Hit> {
+    let line = &index[start..];
+    serde_json::from_slice(&line[..memchr::memchr(b'\n', line)?]).ok()
+}
+
 fn starting_with(index: &[u8], start: &str) -> Vec<Hit> {
     let mut seen = BTreeSet::new();
     memmem::find_iter(index, start)
-        .filter_map(|at| {
-            let line = &index[at..];
-            serde_json::from_slice::<Hit>(&line[..memchr::memchr(b'\n', line)?]).ok()
-        })
+        .filter_map(|at| hit_at(index, at))
         .filter(|hit| seen.insert((hit.id.clone(), hit.kind, hit.sandbox.clone())))
         .take(MAX_HITS)
         .collect()

@@ -15,7 +15,7 @@ mod read;
 mod summary;
 mod write;
 
-pub use dir::Owner;
+pub use dir::{Owner, write_private};
 pub use error::{Error, Result};
 pub use format::{Cause, Eviction, FORMAT, Mark, alert_line};
 pub use index::{Hit, Kind};

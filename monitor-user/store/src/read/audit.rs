@@ -26,9 +26,17 @@ impl Capture {
             // The store's alerts on a log that was removed are not about a new one of that name.
             let removed = evictions.get(&sandbox);
             anchors.retain(|(_, is_kept)| *is_kept || removed.is_none());
+            let kept = anchors.iter().filter(|(_, is_kept)| *is_kept);
+            let kept: Vec<_> = kept.map(|(anchor, _)| anchor.id.clone()).collect();
             let anchors: Vec<_> = anchors.into_iter().map(|(anchor, _)| anchor).collect();
             match self.log(&sandbox) {
-                Ok(log) => verifications.push(log.verify(anchors)?),
+                Ok(log) => {
+                    let mut found = log.verify(anchors)?;
+                    let witness = kept.into_iter().find(|id| found.unchecked.contains(id));
+                    found.fault =
+                        found.fault.or(witness.map(|witness| Fault::Unchecked { witness }));
+                    verifications.push(found);
+                }
                 Err(Error::Evicted(gone)) => {
                     verifications.extend(absent(sandbox, anchors, Some(gone.cause)));
                 }
@@ -93,6 +101,7 @@ impl fmt::Display for Fault {
                 f,
                 "the tail was cut at record {record}: {witness:?} vouches for record {until}"
             ),
+            Self::Unchecked { witness } => write!(f, "the record of alert {witness:?} is missing"),
             Self::Absent { witness, evicted: None } => {
                 write!(f, "alert {witness:?} names this log, and it is not here")
             }

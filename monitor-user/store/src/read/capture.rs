@@ -71,10 +71,14 @@ impl Capture {
     /// it. When all that match have been evicted, the error says so.
     pub fn resolve(&self, id: &str) -> Result<Vec<Hit>> {
         let Form::Store { root, sandboxes } = &self.0 else {
-            return Ok(index::search(&self.build_index()?, id));
+            return Ok(index::search(&self.unindexed(&[])?, id));
         };
-        let index = optional(root.read(INDEX))?.map_or_else(|| self.build_index(), Ok)?;
-        let (kept, gone): (Vec<_>, Vec<_>) = index::search(&index, id)
+        let index = optional(root.read(INDEX))?.unwrap_or_default();
+        let mut hits = index::search(&index, id);
+        if hits.is_empty() {
+            hits = index::search(&self.unindexed(&index)?, id);
+        }
+        let (kept, gone): (Vec<_>, Vec<_>) = hits
             .into_iter()
             .partition(|hit| is_sandbox_id(&hit.sandbox) && sandboxes.stat(&hit.sandbox).is_ok());
         match gone.last() {
@@ -127,8 +131,15 @@ impl Capture {
         Ok(evictions)
     }
 
-    pub(crate) fn build_index(&self) -> Result<Vec<u8>> {
-        let logs = self.sandboxes()?.into_iter().map(|sandbox| self.log(&sandbox)?.index());
+    /// Index lines for the logs that `index` does not cover, as when they were copied in.
+    pub(crate) fn unindexed(&self, index: &[u8]) -> Result<Vec<u8>> {
+        let indexed = index::sandboxes(index);
+        let mut sandboxes = match &self.0 {
+            Form::Store { sandboxes, .. } => sandboxes.names()?,
+            Form::Single(_) => self.sandboxes()?,
+        };
+        sandboxes.retain(|sandbox| !indexed.contains(sandbox));
+        let logs = sandboxes.iter().map(|sandbox| self.log(sandbox)?.index());
         // One unreadable log must not hide the others.
         Ok(logs.filter_map(Result::ok).flatten().collect())
     }

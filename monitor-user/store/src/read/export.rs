@@ -1,27 +1,20 @@
 use std::{
-    fs,
-    io::{self, BufWriter, Write},
-    path::{self, Path},
+    io::{BufWriter, Write},
+    path::Path,
 };
 
 use super::Log;
 use crate::{
     FORMAT, Owner, Result,
-    dir::Dir,
     error::At,
-    format::{Frame, Manifest, RELEASE, line},
+    format::{EXPORT_START, Frame, JUDGEMENT_START, Manifest, RELEASE, line},
+    write_private,
 };
 
 impl Log {
     /// Writes the log as one file that is private to `owner`, whole or not at all.
     pub fn export(&self, path: &Path, owner: Owner) -> Result<()> {
-        let path = path::absolute(path).at(path)?;
-        let name = path.file_name().and_then(|name| name.to_str());
-        let is_special = fs::symlink_metadata(&path).is_ok_and(|found| !found.is_file());
-        let (Some(folder), Some(name), false) = (path.parent(), name, is_special) else {
-            return Err(io::Error::other("not a regular file")).at(&path);
-        };
-        Dir::open(folder, owner)?.replace_with(name, |file| self.export_to(file, &path))
+        write_private(path, owner, |file| self.export_to(file, path))
     }
 
     /// Segments are copied byte for byte, so the chain holds. `name` is for error messages.
@@ -39,7 +32,7 @@ impl Log {
         let mut lines = log.lines_from(0);
         while let Some(line) = lines.next()? {
             let line = line.current();
-            if !line.starts_with(b"{\"export\":") && !line.starts_with(b"{\"judgement\":") {
+            if !line.starts_with(EXPORT_START) && !line.starts_with(JUDGEMENT_START) {
                 out.write_all(line).and_then(|()| out.write_all(b"\n")).at(name)?;
             }
         }

@@ -9,7 +9,7 @@ use crate::{
     Error, FORMAT, Hit, Kind, Owner, Result, Summary,
     dir::Dir,
     error::{At, optional},
-    format::{Frame, declared_format, push_line, quoted, record_number},
+    format::{Frame, JUDGEMENT_START, declared_format, push_line, quoted, record_number},
     layout::{Part, SUMMARY, is_sandbox_id},
     lines::Lines,
     summary::Summarizer,
@@ -184,7 +184,8 @@ impl Log {
             while let Some(line) = lines.next()?
                 && record_number(line.current()).is_none()
             {
-                if text.find(line.current()).is_some()
+                if line.current().starts_with(JUDGEMENT_START)
+                    && text.find(line.current()).is_some()
                     && let Frame::Judgement(judgement) = line.parse()?
                 {
                     judgements.push(*judgement);

@@ -71,6 +71,10 @@ pub enum Fault {
         until: u64,
         witness: String,
     },
+    /// An alert that was kept elsewhere names a record that is missing.
+    Unchecked {
+        witness: String,
+    },
     /// An alert names a log that is not there.
     Absent {
         witness: String,
@@ -187,7 +191,7 @@ impl Verifier {
         if mark.last < mark.first || self.end.head.head_at(mark.last, mark.digest) != mark.chain {
             return Err(self.altered());
         }
-        while let Some((it, alert)) = self.witnesses.next_if(|(it, _)| it.record < mark.last) {
+        while let Some((it, alert)) = self.witnesses.next_if(|(it, _)| it.record <= mark.last) {
             self.found.unchecked.extend(alert.then_some(it.id));
         }
         self.chain = None;

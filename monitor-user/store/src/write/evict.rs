@@ -15,7 +15,7 @@ use crate::{
     chain::Hash,
     dir::Dir,
     error::optional,
-    format::{Frame, Sealed, line},
+    format::{Frame, SEGMENT_START, Sealed, line},
     layout::{INDEX, Part, is_sandbox_id},
 };
 
@@ -95,9 +95,7 @@ impl State {
         for victim in limit.map(|limit| self.ledger.older_than(limit)).unwrap_or_default() {
             self.evict(victim, Cause::Age);
         }
-        let swept = (self.alerts.expire(&self.root, &self.limits))
-            .and(self.evicted.expire(&self.root, &self.limits))
-            .and(self.compact_index());
+        let swept = self.alerts.expire(&self.root, &self.limits).and(self.compact_index());
         self.report(swept);
     }
 
@@ -226,6 +224,6 @@ fn repair(dir: &Dir, name: &str) -> Result<()> {
     dir.open_lines(name)?;
     let mut lines = dir.lines(name)?;
     let is_bare =
-        !lines.advance()? || (lines.current().starts_with(b"{\"segment\":") && !lines.advance()?);
+        !lines.advance()? || (lines.current().starts_with(SEGMENT_START) && !lines.advance()?);
     if is_bare { dir.remove(name) } else { Ok(()) }
 }

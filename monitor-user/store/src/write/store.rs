@@ -86,10 +86,8 @@ impl Store {
             let inherited = state.inherit(&sandbox);
             state.report(inherited);
         }
-        if optional(state.root.stat(INDEX))?.is_none() {
-            let index = Capture::open(state.root.path())?.build_index()?;
-            state.report(state.root.replace(INDEX, &index));
-        }
+        let indexed = index_the_rest(&state.root);
+        state.report(indexed);
         state.sweep_if_due();
         state.make_room();
         Ok(Self(Arc::new(Mutex::new(state))))
@@ -197,6 +195,11 @@ impl Drop for State {
         // Closing is not enough while a forked child has yet to exec.
         let _ = self.lock.unlock();
     }
+}
+
+fn index_the_rest(root: &Dir) -> Result<()> {
+    let index = optional(root.read(INDEX))?.unwrap_or_default();
+    root.append(INDEX, &Capture::open(root.path())?.unindexed(&index)?).map(drop)
 }
 
 /// The kernel releases the lock when its holder dies, however it dies.

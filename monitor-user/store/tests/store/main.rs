@@ -1,0 +1,6 @@
+mod crash;
+mod evidence;
+mod limits;
+mod ownership;
+mod reading;
+mod support;
