@@ -12,7 +12,7 @@ use crate::{
 
 #[derive(Clone, Copy)]
 enum Cue {
-    /// Part of a name that may be a secret's. The first letter is left out where its case varies.
+    /// Part of a name that may be a secret's.
     Name,
     Url,
     KeyBlock,
@@ -20,13 +20,11 @@ enum Cue {
     Flag(&'static [&'static str]),
 }
 
+/// The search compares the first three bytes, so each literal starts where those are rare.
 const CUES: [(Cue, &[&str]); 7] = [
-    (Cue::Name, &["assw", "assW", "ASSW", "assphrase", "_pass", "-pass", "_PASS", "PASSP"]),
-    (Cue::Name, &["pwd", "Pwd", "PWD", "oken", "OKEN", "ecret", "ECRET", "key", "Key", "KEY"]),
-    (
-        Cue::Name,
-        &["auth", "Auth", "AUTH", "redential", "REDENTIAL", "ookie", "earer ", "sig=", "ignature="],
-    ),
+    (Cue::Name, &["ssw", "ssW", "SSW", "phrase", "PHRASE", "_pass", "-pass", "_PASS"]),
+    (Cue::Name, &["pwd", "Pwd", "PWD", "oken", "OKEN", "cret", "CRET", "key", "Key", "KEY"]),
+    (Cue::Name, &["uth", "UTH", "edential", "EDENTIAL", "okie", "rer ", "ig=", "gnature="]),
     (Cue::Url, &["://"]),
     (Cue::KeyBlock, &["PRIVATE KEY"]),
     (Cue::Flag(&["curl "]), &[" -u ", " --user "]),

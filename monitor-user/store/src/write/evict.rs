@@ -79,6 +79,8 @@ impl State {
                 self.warn(format_args!("sandbox {sandbox:?} is over its quota and loses records"));
             }
             self.evict(Victim { sandbox: sandbox.to_owned(), first: Some(first) }, Cause::Quota);
+            let compacted = self.compact_index();
+            self.report(compacted);
         }
         if self.ledger.bytes() > self.limits.size {
             self.shrink_to(self.limits.size.saturating_sub(self.limits.segment()));

@@ -1,7 +1,7 @@
 //! Size, quota and age.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     path::Path,
     time::{Duration, SystemTime},
 };
