@@ -7,7 +7,7 @@ use whoasked_judge::{Judge, Judgement, Secrecy, Step};
 use whoasked_policy::{Kind, Place, Policy};
 use whoasked_record::{Access, Event, Record, Source, Time};
 use whoasked_redact::{Content, Key, Redactor};
-use whoasked_store::{LogWriter, Opened, Renumber, Store};
+use whoasked_store::{LogWriter, Opened, Store};
 
 const MAX_HOMES: usize = 32;
 

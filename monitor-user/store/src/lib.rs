@@ -23,12 +23,3 @@ pub use json::{json, replace_hazards};
 pub use read::*;
 pub use summary::{SessionSummary, Summary, Tally};
 pub use write::*;
-
-/// Gives way to the judge's own methods of these names.
-#[doc(hidden)]
-pub trait Renumber {
-    fn skip_to(&mut self, _: u64) {}
-    fn set_policy(&mut self, _: std::sync::Arc<whoasked_policy::Policy>) {}
-}
-
-impl Renumber for whoasked_judge::Judge {}

@@ -66,7 +66,7 @@ impl fmt::Display for Verification {
         match &self.fault {
             Some(fault) => write!(f, "FAILED  {sandbox}: {fault}")?,
             None => {
-                write!(f, "intact  {sandbox}: {records} records, {anchored} alert heads match")?
+                write!(f, "intact  {sandbox}: {records} records, {anchored} alert heads checked")?
             }
         }
         for marks in self.missing.chunk_by(|a, b| a.cause == b.cause && a.last + 1 == b.first) {

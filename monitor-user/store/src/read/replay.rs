@@ -5,7 +5,7 @@ use whoasked_policy::Policy;
 use whoasked_record::{Event, Record};
 
 use super::{Entries, Entry, Log};
-use crate::{Error, Renumber, Result, chain::Position, format::Header};
+use crate::{Error, Result, chain::Position, format::Header};
 
 /// Judges a log again: each record with what the judge made of it.
 pub struct Replay {

@@ -97,7 +97,8 @@ impl State {
         for victim in limit.map(|limit| self.ledger.older_than(limit)).unwrap_or_default() {
             self.evict(victim, Cause::Age);
         }
-        let swept = self.alerts.expire(&self.root, &self.limits).and(self.compact_index());
+        let expired = self.alerts.expire(&self.root, &self.limits);
+        let swept = expired.and(self.alerts.reserve(&self.root)).and(self.compact_index());
         self.report(swept);
     }
 

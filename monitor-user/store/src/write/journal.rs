@@ -24,7 +24,7 @@ pub struct Journal {
 
 impl Journal {
     pub fn open(root: &Dir, name: &'static str) -> Result<Self> {
-        append(root, name, b"")?;
+        root.open_lines(name)?;
         Ok(Self { name, waiting: VecDeque::new(), waiting_bytes: 0 })
     }
 
@@ -48,6 +48,12 @@ impl Journal {
         Ok(())
     }
 
+    /// Holds disk space for the next lines. This counts as a change to the file, so it comes after
+    /// [`Self::expire`].
+    pub fn reserve(&self, root: &Dir) -> Result<()> {
+        append(root, self.name, b"").map(drop)
+    }
+
     /// Rotates the file once it is as old as the age limit, and drops it when all of it is.
     pub fn expire(&self, root: &Dir, limits: &Limits) -> Result<()> {
         let metadata = |name: &str| root.open_file(name)?.metadata().at(root.path());
@@ -67,7 +73,7 @@ impl Journal {
 
     fn rotate(&self, root: &Dir) -> Result<()> {
         root.rename(self.name, &format!("{}.old", self.name))?;
-        append(root, self.name, b"").map(drop)
+        self.reserve(root)
     }
 }
 

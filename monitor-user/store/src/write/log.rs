@@ -13,7 +13,7 @@ use super::{
     segment::Segment,
 };
 use crate::{
-    Cause, FORMAT, Mark, Renumber, Result,
+    Cause, FORMAT, Mark, Result,
     chain::{Hash, Position},
     dir::Dir,
     format::{Frame, Header, RELEASE, line},

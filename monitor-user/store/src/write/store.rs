@@ -17,7 +17,7 @@ use super::{
     ledger::{Ledger, Victim},
 };
 use crate::{
-    Capture, Cause, Error, Log, Owner, Renumber, Replay, Result,
+    Capture, Cause, Error, Log, Owner, Replay, Result,
     dir::Dir,
     error::optional,
     layout::{ALERTS, EVICTED, INDEX, LOCK, SANDBOXES, is_sandbox_id},

@@ -44,7 +44,7 @@ fn nothing_planted_in_the_store_is_followed_or_stops_it() {
     let target = outside.join("file");
     fs::create_dir(&outside).unwrap();
     fs::write(&target, "kept\ntorn").unwrap();
-    fs::create_dir_all(path.join("sandboxes/files")).unwrap();
+    fs::create_dir_all(path.join("sandboxes")).unwrap();
     symlink(&outside, path.join("sandboxes/folder")).unwrap();
     for name in ["lock", ".lock.new", "index.jsonl"] {
         symlink(&target, path.join(name)).unwrap();
@@ -54,6 +54,7 @@ fn nothing_planted_in_the_store_is_followed_or_stops_it() {
 
     let store = open(&path);
     let mut agent = Agent::start(&store, "files", PROMPT);
+    fs::create_dir(path.join("sandboxes/files")).unwrap();
     for name in ["log-000000000000.jsonl", "alerts-000000000000.jsonl", ".summary.json.new"] {
         symlink(&target, path.join("sandboxes/files").join(name)).unwrap();
     }
