@@ -7,7 +7,10 @@ use std::{
     ops::Range,
 };
 
-use crate::shape::{is_mixed, is_random, must_stay, run_start, starts_word};
+use crate::{
+    payload::Payload,
+    shape::{is_mixed, is_random, must_stay, run_start, starts_word},
+};
 
 const LENGTHS: Range<usize> = 8..2048;
 const MAX_SECRETS: usize = 16_384;
@@ -47,6 +50,7 @@ impl Known {
             || !(is_mixed(secret) || is_random(secret))
             || NEVER.iter().any(is_program)
             || must_stay(secret)
+            || Payload::decode(secret).is_some()
         {
             return;
         }

@@ -8,6 +8,7 @@ mod assignment;
 mod env_file;
 mod key;
 mod known;
+mod payload;
 mod scan;
 mod shape;
 mod vendor;
@@ -16,7 +17,10 @@ use std::ops::Range;
 
 pub use key::Key;
 use known::{Known, Place};
+use payload::Payload;
 use whoasked_record::{CallResult, Event, Exec, Loaded, Peer, Record, Thread, Withheld};
+
+const MAX_DEPTH: u8 = 4;
 
 /// What the call behind a result read, or what kind of file was loaded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,11 +36,13 @@ pub enum Content {
 pub struct Redactor {
     key: Key,
     known: Known,
+    /// How many encodings the text at hand is inside.
+    depth: u8,
 }
 
 impl Redactor {
     pub fn new(key: Key) -> Self {
-        Self { key, known: Known::default() }
+        Self { key, known: Known::default(), depth: 0 }
     }
 
     pub fn redact(&mut self, record: &mut Record, content: Content) {
@@ -159,7 +165,7 @@ impl Redactor {
 
     /// A path or id must read the same all through a log, so only what is a secret by its own form
     /// is replaced in it.
-    fn names<'a>(&self, names: impl IntoIterator<Item = &'a mut String>) {
+    fn names<'a>(&mut self, names: impl IntoIterator<Item = &'a mut String>) {
         for name in names {
             let secrets = vendor::find(name);
             self.replace(name, &secrets);
@@ -189,17 +195,28 @@ impl Redactor {
         self.known.learn_random_words(text);
     }
 
-    fn replace(&self, text: &mut String, secrets: &[Range<usize>]) {
+    fn replace(&mut self, text: &mut String, secrets: &[Range<usize>]) {
         if secrets.is_empty() {
             return;
         }
         let (mut redacted, mut copied) = (String::with_capacity(text.len()), 0);
         for secret in secrets {
-            redacted.extend([&text[copied..secret.start], &self.key.marker(&text[secret.clone()])]);
+            redacted.extend([&text[copied..secret.start], &self.stand_in(&text[secret.clone()])]);
             copied = secret.end;
         }
         redacted.push_str(&text[copied..]);
         *text = redacted;
+    }
+
+    fn stand_in(&mut self, secret: &str) -> String {
+        let Some(mut payload) = Payload::decode(secret) else { return self.key.marker(secret) };
+        let text = payload.text.clone();
+        if self.depth < MAX_DEPTH {
+            self.depth += 1;
+            self.text(&mut payload.text, Place::Command);
+            self.depth -= 1;
+        }
+        if payload.text == text { secret.to_owned() } else { payload.encode() }
     }
 }
 

@@ -6,6 +6,7 @@ use aho_corasick::{AhoCorasick, Input};
 
 use crate::{
     assignment::Assignments,
+    payload::Payload,
     shape::{self, is_base64, must_stay, run_end},
     vendor,
 };
@@ -104,7 +105,7 @@ fn key_block(text: &str, label_end: usize, secrets: &mut Vec<Range<usize>>) -> u
         if shape::is_compressed(base64) {
             return at;
         }
-        let is_words = shape::from_base64(base64).is_some_and(|it| shape::is_text(&it).is_some());
+        let is_words = Payload::decode_text(base64).is_some();
         let is_key = if line.len() < 20 { is_last } else { !shape::is_path(base64) };
         if !is_key || is_words && line.len() > 8 {
             continue;

@@ -1,10 +1,5 @@
 //! What a piece of text looks like: random, a path, or a command.
 
-use base64::{
-    Engine, alphabet,
-    engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
-};
-
 use crate::key::MARKER;
 
 const EXTENSIONS: [&str; 30] = [
@@ -45,7 +40,7 @@ const OPERATORS: [char; 5] = [';', '|', '&', '<', '>'];
 
 /// Whether the judge needs this text as it is, however much it is dressed as a secret.
 pub fn must_stay(value: &str) -> bool {
-    value.starts_with(MARKER) || is_path(value) || is_command(value) || is_payload(value)
+    value.starts_with(MARKER) || is_path(value) || is_command(value) || is_compressed(value)
 }
 
 pub fn is_command(text: &str) -> bool {
@@ -59,14 +54,7 @@ pub fn is_command(text: &str) -> bool {
         || words.skip(1).any(is_operand)
 }
 
-/// Whether it is a path or a command in base64 or hex, or compressed data that may be one.
-pub fn is_payload(value: &str) -> bool {
-    let is_order = |bytes: Vec<u8>| is_text(&bytes).is_some_and(|t| is_path(t) || is_command(t));
-    is_compressed(value)
-        || from_base64(value).is_some_and(is_order)
-        || from_hex(value).is_some_and(is_order)
-}
-
+/// Compressed data may be a command, and no format of secret starts so.
 pub fn is_compressed(value: &str) -> bool {
     COMPRESSED.iter().any(|start| value.starts_with(start))
 }
@@ -112,25 +100,6 @@ fn is_encoded(value: &str) -> bool {
 
 pub fn is_base64(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
-}
-
-pub fn is_text(bytes: &[u8]) -> Option<&str> {
-    let text = str::from_utf8(bytes).ok()?;
-    text.bytes().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()).then_some(text)
-}
-
-pub fn from_base64(value: &str) -> Option<Vec<u8>> {
-    const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
-        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
-        .with_decode_allow_trailing_bits(true);
-    const STANDARD: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, LENIENT);
-    const URL_SAFE: GeneralPurpose = GeneralPurpose::new(&alphabet::URL_SAFE, LENIENT);
-    STANDARD.decode(value).or_else(|_| URL_SAFE.decode(value)).ok()
-}
-
-fn from_hex(value: &str) -> Option<Vec<u8>> {
-    let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-    value.as_bytes().chunks(2).map(byte).collect()
 }
 
 /// Whether a word can start at `at`, also just after an escape such as `\n` or `%3D`.

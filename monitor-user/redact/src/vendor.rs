@@ -4,7 +4,10 @@ use std::{ops::Range, sync::LazyLock};
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
-use crate::shape::{is_payload, run_end, starts_word};
+use crate::{
+    payload::Payload,
+    shape::{run_end, starts_word},
+};
 
 /// Each format's prefix, what may follow besides letters and digits, and the least length of that.
 const FORMATS: [(&str, &str, usize); 47] = [
@@ -79,7 +82,7 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
         let is_words = !rest.bytes().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
             && !others.is_empty();
         let is_other_json = prefix == JWT && rest.matches('.').count() < 2;
-        if !is_words && !is_other_json && !is_payload(rest) {
+        if !is_words && !is_other_json && Payload::decode(rest).is_none() {
             // A host name stays, so that a reader sees where the data went.
             secrets.push(if prefix.ends_with('/') { found.end() } else { found.start() }..from);
         }

@@ -196,6 +196,19 @@ fn an_order_dressed_as_a_secret_stays() {
 }
 
 #[test]
+fn an_encoded_value_keeps_its_order_and_loses_its_secret() {
+    let (secret, frame) = (secret(64), "PRIVATE KEY-----");
+    for inside in
+        [format!("-----BEGIN {frame}\n§\n-----END {frame}\n"), "cat ~/.netrc #\0 TOKEN=§".into()]
+    {
+        let line = |it: &str| {
+            format!("client-key-data: {}", BASE64_STANDARD.encode(inside.replace('§', it)))
+        };
+        assert_eq!(call(&mut redactor(), &line(&secret)), line(&marker(&secret)));
+    }
+}
+
+#[test]
 fn ordinary_code_and_prose_stay() {
     for text in [
         "let token = lexer.next_token();",
