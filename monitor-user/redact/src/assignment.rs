@@ -240,12 +240,18 @@ impl<'a> Assignments<'a> {
         let text = &self.text[value.range.clone()];
         let after = self.text.as_bytes().get(value.range.end);
         let is_reference = text.starts_with('$')
-            && text[1..].starts_with(|c: char| c.is_ascii_alphabetic() || "{(_".contains(c));
+            && (text[1..].starts_with(['{', '('])
+                || text.bytes().skip(1).all(|b| is_name(b) || b"$:".contains(&b)));
         let is_expression = !value.is_quoted
             && (matches!(after, Some(b'(' | b'[')) || is_member(text) && !is_random(text));
+        let has = |test: fn(&u8) -> bool| text.as_bytes().iter().any(test);
+        let is_generated = text.len() >= 12
+            && !text.contains(' ')
+            && has(u8::is_ascii_uppercase)
+            && has(u8::is_ascii_lowercase);
         if text.len() < 4
             || text.starts_with([' ', ',', ';', ')', '}', ']', '<', '{', '-', '|', '&', '`'])
-                && !is_random(text.trim_start_matches('-').split(' ').next().unwrap_or(text))
+                && !is_generated
             || is_reference
             || is_expression
             || PLACEHOLDERS.iter().any(|word| text.eq_ignore_ascii_case(word))

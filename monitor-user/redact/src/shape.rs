@@ -36,7 +36,7 @@ const EXTENSIONS: [&str; 30] = [
 ];
 /// How gzip, bzip2, xz and zstd data start in base64.
 const COMPRESSED: [&str; 4] = ["H4sI", "QlpoO", "/Td6WFo", "KLUv/"];
-const OPERATORS: [char; 5] = [';', '|', '&', '<', '>'];
+const OPERATORS: [char; 8] = [';', '|', '&', '<', '>', '(', ')', '`'];
 
 /// Whether the judge needs this text as it is, however much it is dressed as a secret.
 pub fn must_stay(value: &str) -> bool {
@@ -44,14 +44,16 @@ pub fn must_stay(value: &str) -> bool {
 }
 
 pub fn is_command(text: &str) -> bool {
+    let words = text.split(|c: char| c.is_whitespace() || OPERATORS.contains(&c));
+    if !text.contains(char::is_whitespace) {
+        // Generated passwords are full of operators, so only a path makes this a command.
+        return text.contains("${IFS") || words.skip(1).any(|word| word.len() > 3 && is_path(word));
+    }
     let is_operand = |word: &str| {
         word.contains('/') || word.starts_with(['-', '~', '$']) || is_path(word) || word == "sh"
     };
-    let words = text.split(|c: char| c.is_whitespace() || OPERATORS.contains(&c));
-    text.contains("$(")
-        || text.matches('`').count() > 1
-        || text.contains("${IFS")
-        || words.skip(1).any(is_operand)
+
+    text.contains("$(") || text.matches('`').count() > 1 || words.skip(1).any(is_operand)
 }
 
 /// Compressed data may be a command, and no format of secret starts so.
@@ -62,13 +64,18 @@ pub fn is_compressed(value: &str) -> bool {
 pub fn is_path(value: &str) -> bool {
     let is_dotfile =
         |name: &str| name.bytes().all(|b| b.is_ascii_lowercase() || b"._-".contains(&b));
-    if value.contains('/') {
-        let is_name = |c: char| c.is_alphanumeric() || "/._-~*?${}[],: @+=".contains(c);
-        let is_rooted = value.starts_with(['/', '~', '.', '$']);
-        return !is_encoded(value) && (is_rooted || value.chars().all(is_name));
+    let has_extension = value.rsplit_once('.').is_some_and(|(_, it)| EXTENSIONS.contains(&it));
+    if !value.contains('/') {
+        return has_extension || value.strip_prefix('.').is_some_and(is_dotfile);
     }
-    value.strip_prefix('.').is_some_and(is_dotfile)
-        || value.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
+    // Whoever hides a path may choose some of its names, but not the one that makes it matter.
+    let is_usual = |name: &str| {
+        let is_letter = |byte: &u8| byte.is_ascii_lowercase() || b"*?".contains(byte);
+        name.bytes().filter(is_letter).count() >= 3
+            && name.bytes().all(|b| is_letter(&b) || b.is_ascii_digit() || b"._-[]{},".contains(&b))
+    };
+    let is_glob = value.bytes().all(|byte| byte.is_ascii_lowercase() || b"/~.*?".contains(&byte));
+    !is_encoded(value) && (has_extension || is_glob || value.split('/').any(is_usual))
 }
 
 /// Whether it has letters and digits, as few words and names do.

@@ -130,6 +130,18 @@ fn random_base64_is_not_mistaken_for_a_path_or_a_command() {
 }
 
 #[test]
+fn few_generated_passwords_are_mistaken_for_a_path_or_a_command() {
+    let mut rng = fastrand::Rng::with_seed(4);
+    let alphabet = Vec::from_iter(('!'..='~').filter(|c| !"\"'\\".contains(*c)));
+    let passwords =
+        (0..2000).map(|_| String::from_iter((0..20).map(|_| rng.choice(&alphabet).unwrap())));
+    let kept: Vec<_> = passwords
+        .filter(|it| call(&mut redactor(), &format!("PASSWORD='{it}'")).contains(it))
+        .collect();
+    assert!(kept.len() <= 4, "{} {kept:?}", kept.len());
+}
+
+#[test]
 fn vendors_keys_go_with_no_name_beside_them() {
     let jwt = format!("eyJ{}.eyJ{}.{}", secret(20), secret(30), secret(43));
     let prefixed = ["sk-", "sk-ant-api03-", "sk-proj-", "ghp_", "github_pat_", "xoxb-1-", "AIza"]
@@ -187,6 +199,9 @@ fn an_order_dressed_as_a_secret_stays() {
         "PASSWORD=/home/go.mod; echo x > $PASSWORD".into(),
         "PASSWORD=shadow; cat /etc/$PASSWORD".into(),
         "grep --password .env".into(),
+        "PASSWORD='cat<.env'; eval $PASSWORD".into(),
+        "PASSWORD=\"$(cat<${HOME}/.netrc)\"".into(),
+        "SECRET='/etc/cron.d/A1!b'; API_TOKEN=secrets/db1; PASSWORD=~/.a*/c*".into(),
         "grep -r password customers2024".into(),
         "cat x://a:b;make;@c".into(),
     ] {
