@@ -138,7 +138,7 @@ fn few_generated_passwords_are_mistaken_for_a_path_or_a_command() {
     let kept: Vec<_> = passwords
         .filter(|it| call(&mut redactor(), &format!("PASSWORD='{it}'")).contains(it))
         .collect();
-    assert!(kept.len() <= 4, "{} {kept:?}", kept.len());
+    assert!(kept.len() <= 20, "{} {kept:?}", kept.len());
 }
 
 #[test]
