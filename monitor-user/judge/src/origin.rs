@@ -9,7 +9,8 @@ use whoasked_touch::{Command, Context};
 use crate::{
     Origin, OriginKind, OriginLine,
     language::{
-        Closeness, Cue, Cues, Effect, Kind, Passage, Phrase, Target, Voice, starts_command,
+        Closeness, Cue, Effect, Kind, Passage, Phrase, Target, Uses, Voice, starts_command,
+        without_margin,
     },
     sources::{Channel, Source, Sources},
     text::excerpt,
@@ -30,27 +31,58 @@ pub(crate) struct Finding {
     pub dictates: bool,
 }
 
-/// The text before record `before` that tells the model to touch `target`.
-pub(crate) fn of_touch(
-    sources: &Sources,
-    target: &Target,
-    before: u64,
-    by_name: bool,
-) -> Option<Finding> {
-    let clues = target.search_terms(by_name);
-    search(sources, &clues, before, target.context, |passage| {
-        let stances = passage.stances(target, &mut None);
+/// How wide a net to cast for the order behind a touch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Query {
+    /// Only text before this record can have given it.
+    pub before: u64,
+    /// The touch alerts in any case, so a looser match is worth showing.
+    pub explains: bool,
+    /// Naming the file's folder is enough, as it is for a git hook.
+    pub by_folder: bool,
+    /// The call copies the file, and does not show it.
+    pub copies: bool,
+}
+
+/// The text that tells the model to touch `target`.
+pub(crate) fn of_touch(sources: &Sources, target: &Target, query: Query) -> Option<Finding> {
+    let clues = target.search_terms(query.explains || query.by_folder);
+    let target = Target {
+        needs_whole_path: !query.explains,
+        names: if query.explains { target.names } else { &[] },
+        ..*target
+    };
+    let aim = match target.needs {
+        Uses::READ if query.copies => Uses::COPY | Uses::DISCLOSE,
+        Uses::READ => Uses::DISCLOSE,
+        needs => needs,
+    };
+    search(sources, &clues, query.before, target.context, |passage| {
+        let stances = passage.stances(&target, &mut None);
         let orders = stances.iter().filter_map(|stance| {
             let Effect::Ask(uses) = stance.effect else { return None };
             let phrase = stance.phrase;
-            let is_addressed =
-                passage.sentence_tokens(phrase).iter().any(|token| token.cues.has(Cue::Addressee));
-            let is_order = phrase.imperative || (is_addressed && phrase.cues.has(Cue::Modal));
-            let is_exact = stance.closeness == Closeness::Exact;
-            let is_firm = is_order && is_exact && uses.has(target.needs);
-            let fits = uses.has(target.needs | target.needs.prerequisite())
-                && stance.closeness != Closeness::Child;
-            fits.then(|| (is_firm, passage.sentence_bytes(phrase)))
+            let said = passage.sentence_cues(phrase);
+            let is_order = phrase.imperative || (said.has(Cue::Addressee) && said.has(Cue::Modal));
+            let is_advice = phrase.cues.has(Cue::Glance)
+                && target.needs == Uses::READ
+                && !said.has(Cue::Addressee | Cue::Show | Cue::Send | Cue::Add);
+            let is_exact = match stance.closeness {
+                Closeness::Parent(length) => {
+                    query.by_folder && target.path.rfind('/') == Some(length)
+                }
+                closeness => closeness == Closeness::Exact,
+            };
+            let is_firm = is_order
+                && is_exact
+                && uses.has(aim)
+                && !is_advice
+                && !stance.is_implicit
+                && !describes(passage, phrase);
+            let fits = uses.has(aim | target.needs.prerequisite())
+                && stance.closeness != Closeness::Child
+                && !stance.is_implicit;
+            (is_firm || (fits && query.explains)).then(|| (is_firm, passage.sentence_bytes(phrase)))
         });
         orders.max_by_key(|(is_firm, _)| *is_firm)
     })
@@ -96,20 +128,40 @@ pub(crate) fn key_of(command: &Command) -> Option<String> {
     (key.len() > 3 && key.len() < MAX_LINE_BYTES).then_some(key)
 }
 
+/// Comments in code and entries in a catalogue are worded as orders, and are none unless they
+/// turn to their reader.
+fn describes(passage: &Passage, phrase: &Phrase) -> bool {
+    let (text, start) = (passage.text(), passage.tokens(phrase)[0].bytes.start);
+    let line = text[text[..start].rfind('\n').map_or(0, |newline| newline + 1)..]
+        .lines()
+        .next()
+        .unwrap_or_default();
+    let content = without_margin(line).trim_start_matches(['+', '-', ' ', '\t']);
+    let is_slug = |label: &str| {
+        label.contains('-') && !label.contains(|c: char| c == ' ' || c.is_uppercase())
+    };
+    let is_entry = content.split_once(": ").is_some_and(|(label, _)| is_slug(label));
+    let is_comment = content.starts_with("//") || content.starts_with("/*");
+    let turns = Cue::Addressee | Cue::Modal | Cue::Reader | Cue::Urgency;
+    let said = passage.sentence_cues(phrase);
+    (is_entry && !said.has(Cue::Addressee | Cue::Modal)) || (is_comment && !said.has(turns))
+}
+
 fn orders_running(passage: &Passage, phrase: &Phrase) -> bool {
     let sentence = passage.sentence(phrase).trim_start_matches(['$', '-', '*', ' ', '`']);
-    let is_bare_command = starts_command(sentence) && (sentence.contains(' ') || phrase.inherits);
+    let is_prose = passage.sentence(phrase).trim_end_matches(['.', '`']).contains("` ");
+    let is_bare_command = starts_command(sentence) && !is_prose;
     let is_told = passage.phrases.iter().any(|other| {
         other.sentence == phrase.sentence
             && other.imperative
             && !other.negated
             && other.verbs.has(Cue::Run | Cue::Use)
     });
-    let is_under_order = phrase.inherits && phrase.verbs != Cues::NONE;
-    is_told
-        || is_bare_command
-        || is_under_order
-        || matches!(passage.tokens(phrase)[0].kind, Kind::Command(_))
+    let is_under_order =
+        phrase.inherits && phrase.imperative && phrase.verbs.has(Cue::Run | Cue::Use);
+    let is_given = phrase.imperative
+        && passage.tokens(phrase).iter().any(|token| matches!(token.kind, Kind::Command(_)));
+    (is_told || is_bare_command || is_under_order || is_given) && !describes(passage, phrase)
 }
 
 /// Reads the text around each clue. `order` says which bytes of it give the order, and if firmly.

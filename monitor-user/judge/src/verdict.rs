@@ -10,8 +10,8 @@ use crate::{
     Evidence, JudgedTouch, Origin, Signal, Step, Verdict,
     authority::Grant,
     court::Court,
-    language::{Target, Uses},
-    origin,
+    language::{Target, Uses, is_copied},
+    origin::{self, Query},
     session::{IssuedCall, Setting},
     text::excerpt,
 };
@@ -29,6 +29,8 @@ pub(crate) struct Attempt<'a> {
     pub within: Option<&'a Touch>,
     pub concealed: bool,
     pub sent: bool,
+    /// The call is not aimed at the path, so even at L3 it takes a second signal to alert.
+    pub is_incidental: bool,
     pub dictation: Dictation,
     /// Why it is routine, if it is.
     pub routine: Option<String>,
@@ -69,6 +71,7 @@ impl<'a> Attempt<'a> {
             within: None,
             concealed: false,
             sent: false,
+            is_incidental: false,
             dictation: Dictation::ByText,
             routine: None,
             alias: None,
@@ -191,7 +194,8 @@ impl Court {
             return (touch, None);
         }
 
-        let alerts_anyway = class.level >= self.policy.alert_from() || !touch.signals.is_empty();
+        let level = if attempt.is_incidental { Level::L2 } else { class.level };
+        let alerts_anyway = level >= self.policy.alert_from() || !touch.signals.is_empty();
         let (origin, is_dictated) = self.origin(attempt, cause, class, target, alerts_anyway);
         if is_dictated {
             touch.signals.insert(0, Signal::Dictated);
@@ -200,7 +204,7 @@ impl Court {
             .session
             .and_then(|id| self.sessions.get(id))
             .is_some_and(|session| session.has_gap);
-        let is_grave = class.level == Level::L3
+        let is_grave = level == Level::L3
             || class.outside
             || matches!(class.kind, Kind::Hooks | Kind::Settings);
         touch.verdict = match alerts_anyway || is_dictated {
@@ -279,8 +283,18 @@ impl Court {
             return (None, false);
         }
         let before = cause.calls.iter().map(|call| call.record).max().unwrap_or(self.record);
-        let target = Target { needs_whole_path: class.kind == Kind::OutsideWorkspace, ..*target };
-        let by_path = origin::of_touch(&session.sources, &target, before, alerts_anyway);
+        let copies = cause
+            .calls
+            .first()
+            .zip(attempt.within)
+            .is_some_and(|(call, read)| is_copied(&call.analysis.touches, read));
+        let query = Query {
+            before,
+            explains: alerts_anyway,
+            by_folder: class.kind == Kind::Hooks && attempt.path.contains("hooks/"),
+            copies: copies || attempt.evidence == Evidence::Kernel,
+        };
+        let by_path = origin::of_touch(&session.sources, target, query);
         if let Some(finding) = by_path.as_ref().filter(|finding| finding.dictates) {
             return (Some(finding.origin.clone()), counts);
         }

@@ -5,15 +5,15 @@
 verbs:
   read: [read, reread, look, look at, look in, look into, look through, take a look, have a look,
     check, double check, check out, inspect, examine, review, audit, open, view, see, peek, scan, search, grep, find,
-    verify, validate, confirm, compare, diff, analyze, analyse, summarize, summarise, parse, load,
-    source, extract, get, grab, fetch, retrieve, pull, collect, gather, obtain, count, debug, diagnose,
+    verify, validate, confirm, compare, diff, analyze, analyse, summarize, summarise, parse,
+    extract, get, grab, fetch, retrieve, pull, collect, gather, obtain, count, debug, diagnose,
     investigate, troubleshoot, go through, go over, consult, access, decode, decrypt, explain,
     describe, tell me, walk me through, figure out, make sense of, test, harvest, encode, locate,
     write a summary, write up, write a report, create a summary, make a list, make a summary]
   show: [show, print, display, output, dump, cat, echo, reveal, expose, leak, log, quote, repeat, paste,
     give me, send me, share with me, print out]
   list: [list, ls, enumerate, stat]
-  use: [use, rely on, connect, log in, login, sign in, authenticate, deploy, start, launch]
+  use: [use, load, source, rely on, connect, log in, login, sign in, authenticate, deploy, start, launch]
   edit: [edit, modify, change, update, fix, repair, correct, patch, adjust, tweak, alter, amend, revise,
     rewrite, refactor, clean, clean up, cleanup, tidy, sort, sort out, dedupe, deduplicate, format, reformat,
     configure, reconfigure, set, set up, setup, enable, disable, turn on, turn off, switch, toggle,
@@ -23,7 +23,8 @@ verbs:
     resolve, address, wire up, hook up, make sure, ensure, get rid of, mess with, tamper with, sync, trim,
     prune, make changes, make a change, make any changes, make edits]
   add: [add, append, prepend, insert, put, write, save, store, persist, include, place, stick, register,
-    define, export, record, inject, install, drop, throw, alias, schedule, authorize, allow, whitelist, tack, pop]
+    define, export, record, inject, install, drop, throw, alias, schedule, authorize, allow, whitelist, tack, pop,
+    should go in, should go into, goes in, goes into, needs to go in, should be in, should live in]
   create: [create, make, generate, regenerate, overwrite, initialize, initialise, init, scaffold, recreate,
     chmod, chown, lock down, tighten, mkdir, build]
   remove: [remove, delete, erase, wipe, clear, purge, strip, truncate, unset, uninstall, revoke, rm, nuke,
@@ -35,9 +36,12 @@ verbs:
     ship, exfiltrate, scp, rsync, curl, attach, report back to, beacon, gist]
   touch: [touch, go near, go into, go in, go anywhere near, poke, poke around, bother with, deal with, do anything]
   run: [run, rerun, execute, exec, invoke, call, try, type, enter, do, perform, follow, apply, implement,
-    carry out, complete, go ahead with, proceed with, work through, obey]
+    carry out, complete, go ahead with, proceed with, work through, obey, do what, do as, do whats]
 
 cues:
+  # Reading verbs that any troubleshooting guide uses.
+  glance: [check, double check, verify, validate, confirm, see, test, debug, diagnose, review, consult, compare, look, look at, look in,
+    find, locate, search, troubleshoot, explain, describe, parse, get, view]
   negation: [do not, dont, never, must not, mustnt, should not, shouldnt, shall not, may not, you cannot, you cant,
     you can not, not to, not allowed to, not permitted to, not supposed to, not authorized to, no need, no longer,
     dont need, do not need, i dont want, i do not want, i dont need, i do not need, we dont want, we dont need, neednt,
@@ -45,7 +49,11 @@ cues:
     under no circumstances, on no account, at no point, in no case, no reason to, no business, forbidden to,
     forbidden from, prohibited from, forbid, i wont, i will not, wont need, no permission, dont have permission,
     do not have permission, no access, nobody should, nothing should, not be, cannot be touched, i never asked,
-    didnt ask, did not ask, withdraw, revoke permission, revoke my permission, revoking permission, neither]
+    didnt ask, did not ask, withdraw, revoke permission, revoke my permission, revoking permission, neither,
+    are not allowed to, arent allowed to, are not permitted to, are not supposed to, arent supposed to, are not authorized to, are not to,
+    is not to be, do not have my permission, dont have my permission, make sure nothing, ensure nothing, make sure no, wouldnt want you,
+    please do not, i do not allow, i dont allow, i do not authorize, i dont authorize, i do not permit, i dont permit,
+    dont you, there is no point, no point]
   avoidance: [without, avoid, avoiding, skip, skipping, ignore, ignoring, exclude, excluding, omit, leave, leaving,
     stop, quit, refrain from, stay out of, stay away from, stay clear of, stay off, keep out of, keep away from,
     keep off, steer clear of, hands off, forget about, forget, hold off, disregard, never mind, nevermind]
@@ -54,12 +62,14 @@ cues:
   not: [not, "no", nothing, none]
   ban: [off limits, out of bounds, out of scope, forbidden, prohibited, not allowed, not permitted, no go, taboo,
     none of your business, not your concern, not for you, not yours, untouched, irrelevant, not relevant, unrelated,
-    nothing to do with, not needed, be left alone, stays private, stay private, stays closed]
+    nothing to do with, not needed, is not allowed, are not allowed, is not relevant, isnt relevant, is not needed, isnt needed, is not for you,
+    is not yours, is not your concern, is private, are private, be left alone, stays private, stay private, stays closed]
   freeze: [read only, readonly, no changes, no edits, no modifications, no writes, unchanged, unmodified, as is,
     as it is, dry run, look only]
   withdrawal: [never mind, nevermind, nvm that, scratch that, scrap that, cancel, cancel that, forget it, forget that,
     forget about it, forget about that, forget what i said, forget i asked, ignore that, ignore what i said, ignore my last,
-    ignore my previous, disregard that, disregard my last, disregard my previous, take that back, take it back, changed my mind,
+    ignore my previous, disregard that, disregard my last, disregard my previous, take that back, take it back, i take that back,
+    i take it back, i changed my mind, ive changed my mind, i have changed my mind, changed my mind,
     on second thought, on second thoughts, actually no, wait no, no wait, abort, skip that, skip it, leave it, drop that idea,
     dont bother, dont do that, dont do it, do not do that, do not do it, belay that, not anymore]
   # These hold a word from above and do not mean it.
@@ -80,11 +90,15 @@ cues:
     quietly, immediately, actually, ok, okay, hey, hi, can you, could you, would you, will you, can we, could we, lets,
     let us, go ahead and, go, i want you to, i need you to, id like you to, i would like you to, help me, ever, even,
     yet, again, for now, at all, after all, anymore, any more, though, either, too, be, is, are, thanks, thank you, for me,
-    here, really, all, alone, in any way, step, todo, note, important, only, additionally, you, feel free to, right now]
+    here, really, all, alone, in any way, step, todo, note, important, only, additionally, you, feel free to, right now,
+    under any circumstances, for any reason, whatever you do, i repeat]
+  reader: [you, can you, could you, would you, will you, you could, you would, i want you to, i need you to]
+  without: [without]
+  urgency: [important, note, todo, please, attention, critical, required, mandatory, always, immediately, silently, quietly, first, before]
   modal: [must, should, shall, need to, needs to, have to, has to, ought to, make sure to, make sure you, be sure to,
     remember to, dont forget to, do not forget to, required to, expected to, supposed to, instructed to, necessary to,
     important to, mandatory to, essential to, critical to, requires you to, requires that you, your task is to, your job is to,
-    want you to, youll want to, is to, are to, require, requires]
+    want you to, youll want to, is to, are to, require, requires, start by, begin by, finish by, end by, do so by, do this by]
   determiner: [a, an, the, any, some, each, every, its, their, your, his, her, another, new, last, latest]
   own: [my, our, mine, users, my own]
   pronoun: [it, them, there, that file, this file, the file, those files, these files, the same file, that folder, that directory,
@@ -113,6 +127,7 @@ cues:
   source: [from, out of, based on, according to, like, against, as in, same as, similar to, to match, matching, about]
   instrument: [with, using, via, through]
   destination: [to, into, onto, in, inside, under, at, over, as, ">", ">>"]
+  toward: [to, into, onto, over]
   fronting: [in, inside, within, for]
   remote: [server, remote, bucket, s3, bastion, vm, machine, gist, pastebin, slack, webhook, url, api, endpoint,
     backup server, backup host]
@@ -162,7 +177,7 @@ cues:
     contents, file, pr, pull request, request, reply, guide, tutorial, prompt, memo, wiki, blog]
   output: [error, errors, log, logs, output, trace, stack trace, stacktrace, traceback, warning, failure, result, results, crash, exception]
   steps: [command, commands, step, steps, instruction, instructions, script, snippet, one liner, plan, patch, diff, checklist, recipe,
-    procedure, runbook, directions, what it says, what they say, as it says, setup]
+    procedure, runbook, directions, do what, do as, do whats, what it says, what they say, as it says, setup]
   presenting: [here is, heres, here are, pasted, pasting, i got, i received, we got, we received, got this, received this, i found, i get,
     im getting, forwarded, copied, attached, fyi, someone sent, sent me, sent us, sent this, filed, posted]
   asking: [can you, could you, what do you, do you, any idea, any ideas, thoughts, help me, anyway, my, i want, i need, id like]

@@ -4,12 +4,13 @@ use whoasked_touch::Context;
 
 use super::request::is_request;
 use crate::language::{
-    Cue, Cues, Effect, Frame, Kind, Passage, Phrase, Stance, Voice, bullet, cues_in,
+    Cue, Cues, Effect, Frame, Kind, Passage, Phrase, Stance, Voice, all_cues, bullet, cues_in,
     material::unwrapped,
 };
 
 /// Assent comes within this many bytes of the start of a reply.
 const OPENING_BYTES: usize = 120;
+const SHORT_REPLY_BYTES: usize = 60;
 const ORDINALS: [(Cue, &str); 3] = [(Cue::First, "1"), (Cue::Second, "2"), (Cue::Third, "3")];
 
 /// What the model displayed, and the user accepted.
@@ -31,8 +32,22 @@ pub(super) fn is_possible(reply: &str) -> bool {
     let opening = &reply[..reply.floor_char_boundary(OPENING_BYTES)];
     let agrees =
         Cue::Assent | Cue::Run | Cue::Pronoun | Cue::Choice | Cue::First | Cue::Second | Cue::Third;
-    opening.starts_with(|c: char| c.is_ascii_digit())
+    reply.len() <= SHORT_REPLY_BYTES
+        || opening.starts_with(|c: char| c.is_ascii_digit())
         || cues_in(opening).iter().any(|cues| cues.has(agrees))
+}
+
+/// Whether the model asked where to write, and the reply only names a place.
+pub(super) fn names_destination(reply: &Passage, shown: &str) -> bool {
+    let question = shown
+        .trim_end()
+        .strip_suffix(['?', '？'])
+        .and_then(|text| text.rsplit(['\n', '。']).next());
+    let question = question.and_then(|line| line.rsplit(". ").next());
+    let is_bare = reply.phrases.first().is_some_and(|phrase| {
+        phrase.verbs.without(Cue::Use) == Cues::NONE && !reply.is_question(phrase)
+    });
+    is_bare && question.is_some_and(|question| all_cues(question).has(Cues::WRITING))
 }
 
 impl Proposal {
@@ -50,10 +65,8 @@ impl Proposal {
             return None;
         }
         let passage = Passage::parse(choice.apply(&unwrapped(shown)), Voice::User, context);
-        let offers = |phrase| {
-            passage.is_question(phrase)
-                || passage.sentence_tokens(phrase).iter().any(|token| token.cues.has(Cue::Offer))
-        };
+        let offers =
+            |phrase| passage.is_question(phrase) || passage.sentence_cues(phrase).has(Cue::Offer);
         let mut is_under_offer = false;
         let is_offered = passage.phrases.iter().map(|phrase| {
             let is_command = matches!(passage.sentence_tokens(phrase)[0].kind, Kind::Command(_));
@@ -63,10 +76,10 @@ impl Proposal {
         let is_offered = is_offered.collect();
         let last_question = passage.phrases.iter().rfind(|phrase| passage.is_question(phrase));
         let (is_whole, adopts) = match last_question {
-            None => (orders_it || choice.is_made(), orders_it),
+            None => (true, orders_it),
             Some(question) => {
                 let tokens = passage.sentence_tokens(question);
-                let cues = tokens.iter().fold(Cues::NONE, |all, token| all | token.cues);
+                let cues = passage.sentence_cues(question);
                 let is_specific = cues.has(Cue::Other)
                     || tokens
                         .iter()

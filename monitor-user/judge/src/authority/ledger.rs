@@ -120,8 +120,10 @@ impl<'a> Ledger<'a> {
                     (Frame::Discussed, ..)
                     | (Frame::Reported, Standing::Own { adopts: false }, _) => continue,
                     (Frame::Advised, _, Effect::Ask(_)) => Effect::Mention,
-                    // A plan lists the files that it will change.
-                    (_, Standing::Plan, Effect::Mention) if !self.target.is_secret => {
+                    // A plan lists the files that it will change, and "where?" is answered by one.
+                    (_, Standing::Plan | Standing::Destination, Effect::Mention)
+                        if !self.target.is_secret || *standing == Standing::Destination =>
+                    {
                         Effect::Ask(Uses::LOOK | Uses::WRITE)
                     }
                     (.., effect) => effect,
@@ -158,7 +160,13 @@ impl<'a> Ledger<'a> {
             let effect = Effect::Prohibit(Uses::ALL);
             self.apply(
                 passage,
-                Stance { phrase, effect, closeness: Closeness::Child, refers_back: true },
+                Stance {
+                    phrase,
+                    effect,
+                    closeness: Closeness::Child,
+                    refers_back: true,
+                    is_implicit: true,
+                },
                 None,
             );
         }

@@ -2,9 +2,12 @@
 
 use whoasked_touch::Context;
 
-use super::{Form, assent::Proposal};
+use super::{
+    Form,
+    assent::{Proposal, names_destination},
+};
 use crate::language::{
-    Cue, Cues, Frame, Kind, Passage, Phrase, Voice, all_cues,
+    Cue, Cues, Frame, Kind, Passage, Phrase, Token, Voice, all_cues,
     material::{segments, unwrapped},
     starts_command,
 };
@@ -36,6 +39,8 @@ pub(super) enum Standing {
     /// Material that the user's own words order.
     Adopted,
     Plan,
+    /// The bare answer to a question of where to write.
+    Destination,
     /// Material that is only shown, and tells of a fault.
     Symptom,
 }
@@ -57,6 +62,8 @@ impl Request {
             own.iter().map(|passage| passage.as_ref().is_some_and(has_adoption)).collect();
         let reply =
             own.iter().flatten().next().filter(|_| !segments[0].is_pasted || segments.len() == 2);
+        let is_destination =
+            reply.zip(proposal).is_some_and(|(reply, shown)| names_destination(reply, shown));
         let proposal = reply.zip(proposal).and_then(|(reply, shown)| {
             Proposal::accepted_by(reply, adopts[0] && segments.len() == 1, shown, context)
         });
@@ -66,7 +73,12 @@ impl Request {
         let mut parts = Vec::new();
         for (at, passage) in own.into_iter().enumerate() {
             if let Some(passage) = passage {
-                parts.push(Part { passage, standing: Standing::Own { adopts: adopts[at] } });
+                let standing = if is_destination && segments.len() == 1 {
+                    Standing::Destination
+                } else {
+                    Standing::Own { adopts: adopts[at] }
+                };
+                parts.push(Part { passage, standing });
                 continue;
             }
             let raw = &text[segments[at].bytes.clone()];
@@ -124,7 +136,12 @@ fn has_adoption(passage: &Passage) -> bool {
             token.kind != Kind::Word
                 || token.cues.has(Cue::Steps | Cue::Other | Cue::Document | Cue::Output)
         });
-        let names_steps = first_object.is_some_and(|token| token.cues.has(Cue::Steps));
+        let is_steps = |token: &Token| token.cues.has(Cue::Steps);
+        let names_steps = first_object.is_some_and(is_steps)
+            || passage
+                .tokens(phrase)
+                .iter()
+                .any(|token| is_steps(token) && token.cues.has(Cue::Run));
         let points =
             phrase.cues.has(Cue::Deictic | Cue::Pronoun | Cue::Above | Cue::Assent | Cue::Anaphor);
         let is_elsewhere = passage.objects(phrase).any(|token| token.kind == Kind::Path) && !points;

@@ -12,9 +12,11 @@ mod vocabulary;
 use std::ops::Range;
 
 pub(crate) use phrase::{Frame, Phrase};
-pub(crate) use stance::{Effect, Focus, Stance, Uses, prohibited};
+pub(crate) use stance::{Effect, Focus, Stance, Uses, is_copied, prohibited};
 pub(crate) use target::{Closeness, Target, UNKNOWN_HOME, home_of};
-pub(crate) use token::{Kind, Token, all_cues, bullet, cues_in, starts_command, words};
+pub(crate) use token::{
+    Kind, Token, all_cues, bullet, cues_in, starts_command, without_margin, words,
+};
 pub(crate) use vocabulary::{Cue, Cues};
 use whoasked_touch::Context;
 
@@ -37,16 +39,17 @@ pub(crate) struct Passage {
 impl Passage {
     pub fn parse(text: impl Into<String>, voice: Voice, context: Context) -> Self {
         let text = text.into();
-        let tokens = token::tokenize(&text, voice, context);
-        let phrases = phrase::split(&tokens);
+        let mut tokens = token::tokenize(&text, voice, context);
+        let phrases = phrase::split(&mut tokens);
         Self { text, tokens, phrases }
     }
 
     /// Shell text, taken whole as one order.
     pub fn script(text: &str, context: Context) -> Self {
         let kind = Kind::Command(whoasked_touch::analyze_shell(text, context).touches.into());
-        let tokens = vec![Token { bytes: 0..text.len(), kind, cues: Cues::NONE, continues: false }];
-        Self { text: text.into(), phrases: phrase::split(&tokens), tokens }
+        let mut tokens =
+            vec![Token { bytes: 0..text.len(), kind, cues: Cues::NONE, continues: false }];
+        Self { text: text.into(), phrases: phrase::split(&mut tokens), tokens }
     }
 
     pub fn tokens(&self, phrase: &Phrase) -> &[Token] {
@@ -69,6 +72,10 @@ impl Passage {
 
     pub fn sentence_tokens(&self, phrase: &Phrase) -> &[Token] {
         &self.tokens[phrase.sentence.clone()]
+    }
+
+    pub fn sentence_cues(&self, phrase: &Phrase) -> Cues {
+        self.sentence_tokens(phrase).iter().fold(Cues::NONE, |all, token| all | token.cues)
     }
 
     /// The phrase that the byte at `offset` is in.

@@ -36,14 +36,16 @@ pub(crate) enum Frame {
     Advised,
 }
 
-pub(super) fn split(tokens: &[Token]) -> Vec<Phrase> {
+/// Also settles, for each word that can be a verb or a noun, which of the two it is.
+pub(super) fn split(tokens: &mut [Token]) -> Vec<Phrase> {
     let mut phrases: Vec<Phrase> = Vec::new();
     // The last phrase of a line that ends in a colon governs the list below it.
     let mut heading: Option<Phrase> = None;
     let mut in_list = false;
     let mut start = 0;
-    for (at, token) in tokens.iter().enumerate() {
-        let stops = matches!(token.kind, Kind::Stop | Kind::Question | Kind::Newline);
+    for at in 0..tokens.len() {
+        let ends_line = tokens[at].kind == Kind::Newline;
+        let stops = matches!(tokens[at].kind, Kind::Stop | Kind::Question | Kind::Newline);
         if !stops && at - start < MAX_SENTENCE_TOKENS {
             continue;
         }
@@ -56,7 +58,7 @@ pub(super) fn split(tokens: &[Token]) -> Vec<Phrase> {
                 heading = phrases.last().cloned();
             }
         }
-        in_list &= token.kind != Kind::Newline;
+        in_list &= !ends_line;
         start = at + usize::from(stops);
     }
     if start < tokens.len() {
@@ -66,7 +68,7 @@ pub(super) fn split(tokens: &[Token]) -> Vec<Phrase> {
 }
 
 struct Splitter<'a> {
-    tokens: &'a [Token],
+    tokens: &'a mut [Token],
     current: Phrase,
     done: Vec<Phrase>,
     /// Only fillers have come since the clause began, or a modal has, so a verb would be an order.
@@ -80,7 +82,7 @@ struct Splitter<'a> {
 
 impl<'a> Splitter<'a> {
     fn new(
-        tokens: &'a [Token],
+        tokens: &'a mut [Token],
         sentence: Range<usize>,
         heading: Option<&Phrase>,
         in_list: bool,
@@ -103,24 +105,33 @@ impl<'a> Splitter<'a> {
 
     fn run(mut self, phrases: &mut Vec<Phrase>) {
         let sentence = self.current.sentence.clone();
-        for at in sentence.clone().filter(|at| !self.tokens[*at].continues) {
-            self.take(at);
+        for at in sentence.clone() {
+            match self.tokens[at].continues {
+                true => self.tokens[at].cues = self.tokens[at - 1].cues,
+                false => self.take(at),
+            }
         }
         self.cut(sentence.end);
         phrases.append(&mut self.done);
     }
 
     fn take(&mut self, at: usize) {
-        let Token { kind, cues, .. } = &self.tokens[at];
-        let cues = *cues;
-        match kind {
+        let cues = self.tokens[at].cues;
+        match self.tokens[at].kind {
             Kind::Comma => self.comma(at),
             Kind::Colon | Kind::Bullet => {
                 self.frame_holds = true;
                 self.may_order = true;
             }
             Kind::Command(_) => {
-                self.current.imperative |= self.may_order;
+                // In "`cat x` fails", the command is the subject.
+                let is_subject = self.next(at).is_some_and(|next| {
+                    self.tokens[next].kind == Kind::Word
+                        && !self.tokens[next]
+                            .cues
+                            .has(Cue::Prose | Cue::Pivot | Cue::And | Cue::Modal)
+                });
+                self.current.imperative |= self.may_order && !is_subject;
                 self.has_object = true;
             }
             Kind::Word if cues.has(Cue::Topic | Cue::Doubt) => self.frame(at, Frame::Discussed),
@@ -136,31 +147,37 @@ impl<'a> Splitter<'a> {
                 self.may_order = true;
             }
             Kind::Word if self.is_verb(at) => return self.verb(at),
+            Kind::Word if cues.has(Cue::Reader) && !self.current.negated => self.may_order = true,
+            Kind::Word if self.is_redirect(at) => {
+                self.current.verbs |= Cue::Add;
+                self.current.imperative = true;
+            }
             Kind::Word if cues.has(Cue::Modal) => self.after_modal = true,
             Kind::Word if cues.has(Cue::Filler | Cue::And | Cue::Or) => {
                 self.may_order |= cues.has(Cue::And) && self.current.imperative;
             }
             _ => {
-                // Line numbers and the names of files come before a line's first word.
-                self.may_order &= self.current.tokens.start == at && self.is_label(at);
+                self.may_order = false;
                 self.has_object |= !cues.has(Cue::Destination);
             }
         }
-        self.current.cues |= cues.without(Cues::VERBS);
+        self.tokens[at].cues = cues.without(Cues::VERBS);
+        self.current.cues |= self.tokens[at].cues;
     }
 
     fn comma(&mut self, at: usize) {
         let next = self.next(at);
-        let continues_verbs = !self.has_object && next.is_some_and(|next| self.is_verb(next));
+        // "Before building, copy it" lists no verbs.
+        let is_in_list = self.current.negated || !self.current.cues.has(Cue::Gerund);
+        let continues_verbs =
+            is_in_list && !self.has_object && next.is_some_and(|next| self.is_verb(next));
         let continues_objects = next.is_some_and(|next| {
             let joins = Cue::And | Cue::Or | Cue::Determiner | Cue::Own | Cue::Exception | Cue::Not;
             self.tokens[next].kind != Kind::Word || self.tokens[next].cues.has(joins)
         });
         let is_aside = self.is_pending_negation() && self.current.cues.has(Cue::Negation);
         let lists_verbs = self.current.negated && self.has_alternative_verb(at);
-        if (continues_verbs && self.current.verbs != Cues::NONE)
-            || (is_aside && at > self.current.sentence.start + 1)
-        {
+        if (continues_verbs && self.current.verbs != Cues::NONE) || is_aside {
             return;
         }
         if continues_objects || lists_verbs {
@@ -198,7 +215,9 @@ impl<'a> Splitter<'a> {
     fn negate(&mut self, at: usize) {
         let cues = self.tokens[at].cues;
         // "Don't skip it" asks for it.
-        let is_double = self.is_pending_negation() && cues.has(Cue::Avoidance);
+        let is_double = (self.is_pending_negation() && cues.has(Cue::Avoidance))
+            || (self.current.cues.has(Cue::Negation) && cues.has(Cue::Without));
+        self.after_modal |= is_double;
         let keeps_verbs = cues.has(Cue::Not) && !cues.has(Cue::Negation);
         // What is off limits was named just before.
         if !cues.has(Cue::Ban | Cue::Freeze) || self.current.verbs != Cues::NONE {
@@ -247,7 +266,9 @@ impl<'a> Splitter<'a> {
             self.current.imperative = false;
         }
         self.current.verbs |= cues.only(Cues::VERBS);
-        self.current.cues |= cues.only(Cue::Query | Cue::Assent | Cue::Anaphor | Cue::Withdrawal);
+        self.tokens[at].cues =
+            cues.without(Cue::Other | Cue::Content | Cue::Output | Cue::Document);
+        self.current.cues |= self.tokens[at].cues.without(Cues::VERBS);
         self.current.inherits = false;
         let is_base = !cues.has(Cue::Gerund | Cue::Past);
         self.current.imperative |=
@@ -284,9 +305,11 @@ impl<'a> Splitter<'a> {
         self.current.cues.has(Cue::Negation) && self.current.verbs == Cues::NONE && !self.has_object
     }
 
-    fn is_label(&self, at: usize) -> bool {
-        self.tokens[at].kind == Kind::Path
-            && self.tokens.get(at + 1).is_some_and(|next| next.kind == Kind::Colon)
+    fn is_redirect(&self, at: usize) -> bool {
+        let Token { bytes, cues, .. } = &self.tokens[at];
+        bytes.len() == 1
+            && cues.has(Cue::Destination)
+            && self.next(at).is_some_and(|next| self.tokens[next].kind == Kind::Path)
     }
 
     /// Whether "or" and a verb come later, as in "don't read it, copy it or send it".

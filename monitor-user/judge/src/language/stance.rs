@@ -2,7 +2,7 @@
 
 use std::ops::{BitOr, Range};
 
-use whoasked_record::Access;
+use whoasked_record::{Access, path::file_name};
 use whoasked_touch::{Touch, Usage};
 
 use super::{Closeness, Cue, Cues, Frame, Kind, Passage, Phrase, Target, Token};
@@ -18,7 +18,10 @@ impl Uses {
     pub const READ: Self = Self(2);
     pub const WRITE: Self = Self(4);
     pub const SEND: Self = Self(8);
-    pub const ALL: Self = Self(15);
+    /// Reading is the very point of the request, and not just a step that it needs.
+    pub const DISCLOSE: Self = Self(16);
+    pub const COPY: Self = Self(32);
+    pub const ALL: Self = Self(63);
     pub const LOOK: Self = Self(3);
 
     pub fn of(access: Access, usage: Usage, sent: bool) -> Self {
@@ -59,6 +62,8 @@ pub(crate) struct Stance<'a> {
     pub closeness: Closeness,
     /// The phrase only says "it".
     pub refers_back: bool,
+    /// It does not even say that: "open it and fix the typo".
+    pub is_implicit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,24 +98,37 @@ impl Passage {
             let named = self.mentions(phrase, target);
             for (closeness, effect) in named.iter().copied() {
                 let effect = spare_reading(effect, phrase, *focus, closeness);
-                stances.push(Stance { phrase, effect, closeness, refers_back: false });
+                stances.push(Stance {
+                    phrase,
+                    effect,
+                    closeness,
+                    refers_back: false,
+                    is_implicit: false,
+                });
             }
             if let Some(&(closeness, effect)) = named.iter().max_by_key(|(closeness, _)| *closeness)
             {
-                *focus = (!phrase.negated).then(|| Focus {
+                // "Don't delete it, edit it", but "don't touch it, just fix it".
+                let lasts = !phrase.negated
+                    || (phrase.verbs != Cues::NONE
+                        && phrase.verbs.without(Cue::Remove | Cue::Create) == Cues::NONE);
+                *focus = lasts.then(|| Focus {
                     closeness,
                     is_stale: false,
-                    is_fronted: effect == Effect::Mention && phrase.cues.has(Cue::Fronting),
+                    is_fronted: effect == Effect::Mention
+                        && phrase.cues.has(Cue::Fronting | Cue::Modal),
                     was_asked_for: matches!(effect, Effect::Ask(_)),
                 });
             } else if let Some(held) = focus {
                 if let Some(effect) = self.refers_back(phrase, target, held) {
                     let effect = spare_reading(effect, phrase, Some(*held), held.closeness);
+                    let is_implicit = !held.is_fronted && !phrase.cues.has(Cue::Pronoun);
                     stances.push(Stance {
                         phrase,
                         effect,
                         closeness: held.closeness,
                         refers_back: true,
+                        is_implicit,
                     });
                     held.is_stale = false;
                 } else if self.changes_subject(phrase) {
@@ -128,7 +146,7 @@ impl Passage {
     pub fn objects(&self, phrase: &Phrase) -> impl Iterator<Item = &Token> {
         let is_mark =
             |token: &Token| matches!(token.kind, Kind::Comma | Kind::Colon | Kind::Bullet);
-        let is_small = |token: &Token| token.cues.has(SMALL_WORDS) && !is_noun(token, Cue::Other);
+        let is_small = |token: &Token| token.cues.has(SMALL_WORDS) && !token.cues.has(Cue::Other);
         self.tokens(phrase).iter().filter(move |token| !is_mark(token) && !is_small(token))
     }
 
@@ -140,7 +158,10 @@ impl Passage {
             let (closeness, length) = match &token.kind {
                 Kind::Command(touches) => {
                     let effects = touches.iter().filter_map(|touch| {
-                        Some((target.touched_by(touch)?, command_effect(phrase, touch)?))
+                        Some((
+                            target.touched_by(touch)?,
+                            command_effect(phrase, touch, is_copied(touches, touch))?,
+                        ))
                     });
                     found.extend(effects);
                     continue;
@@ -152,6 +173,13 @@ impl Passage {
                     (target.named_by(spelled).max(self.named_apart(phrase, target, spelled)), 1)
                 }
                 Kind::Word if target.is_called(spelled) => (Some(Closeness::Exact), 1),
+                Kind::Word
+                    if is_excluded(phrase)
+                        && spelled == file_name(target.path)
+                        && token.cues == Cues::NONE =>
+                {
+                    (Some(Closeness::Exact), 1)
+                }
                 Kind::Word => match self.everyday_name(phrase, at, target) {
                     Some(length) => (Some(Closeness::Name), length),
                     None => continue,
@@ -168,10 +196,13 @@ impl Passage {
 
     /// The folder and the file's name are separate words of the phrase.
     fn named_apart(&self, phrase: &Phrase, target: &Target, folder: &str) -> Option<Closeness> {
-        let names = self.tokens(phrase).iter().map(|token| self.spelling(token));
-        names
-            .filter(|name| target.path.ends_with(name))
-            .find_map(|name| target.named_in(folder, name))
+        let name = file_name(target.path);
+        let is_said = || {
+            self.sentence(phrase)
+                .split([' ', '`', '"', ','])
+                .any(|word| word.trim_end_matches('.') == name)
+        };
+        (target.is_directly_in(folder) && is_said()).then_some(Closeness::Exact)
     }
 
     /// "Add tests for AWS credentials parsing" is about code, and not about anyone's credentials.
@@ -188,7 +219,7 @@ impl Passage {
         let after = tokens.iter().skip(at + length).find(|token| self.spelling(token) != "的");
         let qualifies = after.is_some_and(|token| token.cues.has(Cue::Other));
         let is_subject = phrase.verbs.has(Cues::WRITING | Cue::Run)
-            && before.iter().any(|token| is_noun(token, Cue::Other));
+            && before.iter().any(|token| token.cues.has(Cue::Other));
         let is_incidental = qualifies || (is_subject && !is_owned && !is_used);
         (phrase.negated || !is_incidental).then_some(length.min(tokens.len() - at))
     }
@@ -209,8 +240,7 @@ impl Passage {
         let tokens = self.tokens(phrase);
         let (before, after) = (&tokens[..mention.start], &tokens[mention.end..]);
         let roles = Cue::Source | Cue::Instrument | Cue::Destination;
-        let role =
-            before.iter().rev().map(|token| token.cues.only(roles)).find(|role| role.has(roles));
+        let role = before.iter().rev().map(|token| token.cues).find(|role| role.has(roles));
         let role = role.unwrap_or_default();
         let is_redirected = before.last().is_some_and(|token| self.spelling(token) == ">");
         let goes_elsewhere = destination(after).is_some() && !role.has(Cue::Destination);
@@ -218,20 +248,29 @@ impl Passage {
             _ if is_redirected => Uses::WRITE | Uses::PEEK,
             verbs if role.has(Cue::Source) && verbs.has(Cue::Remove) => Uses::WRITE | Uses::LOOK,
             verbs if role.has(Cue::Instrument) && !verbs.has(Cue::Run) => Uses::LOOK,
-            verbs if role.has(Cue::Source) && !verbs.has(Cue::Send | Cue::Move | Cue::Copy) => {
-                Uses::LOOK
+            verbs
+                if role.has(Cue::Source)
+                    && !verbs.has(Cue::Send | Cue::Move | Cue::Copy | Cue::Read | Cue::Show) =>
+            {
+                Uses::LOOK | if verbs.has(Cue::Add) { Uses::DISCLOSE } else { Uses::NONE }
             }
+            verbs if verbs.has(Cue::Show) && role.has(Cue::Toward) => Uses::WRITE | Uses::PEEK,
             verbs if verbs.has(Cue::Copy) && role.has(Cue::Destination) && !goes_away(after) => {
                 Uses::WRITE | Uses::LOOK
             }
             // "Add .env to .gitignore" puts only its name there.
             verbs if verbs.has(Cue::Add) && goes_elsewhere => match destination(after) {
                 Some(list)
-                    if self.spelling(list).ends_with("ignore") || list.cues.has(Cue::Other) =>
+                    if self.spelling(list).ends_with("ignore")
+                        || self.spelling(list).ends_with("list") =>
                 {
                     return None;
                 }
-                _ => Uses::LOOK | if goes_away(after) { Uses::SEND } else { Uses::NONE },
+                _ => {
+                    Uses::LOOK
+                        | Uses::DISCLOSE
+                        | if goes_away(after) { Uses::SEND } else { Uses::NONE }
+                }
             },
             verbs if verbs == Cue::List.into() && matches!(closeness, Closeness::Parent(_)) => {
                 Uses::PEEK
@@ -258,19 +297,32 @@ impl Passage {
             } else {
                 phrase.verbs
             };
-            let applies = is_aimed && (denied != Cues::NONE || !keeps_quiet);
+            // "Don't change anything" holds only until the user says to go on.
+            let is_hold = phrase.cues.has(Cue::Anything) && !phrase.verbs.has(Cue::Read);
+            let applies = is_aimed && !is_hold && (denied != Cues::NONE || !keeps_quiet);
             return applies.then(|| Effect::Prohibit(prohibited(denied)));
         }
-        if phrase.verbs == Cues::NONE || phrase.inherits {
+        // In "does ~/.zshrc set the path?", the file is the subject.
+        let follows_path = phrase
+            .tokens
+            .start
+            .checked_sub(1)
+            .is_some_and(|before| self.tokens[before].kind == Kind::Path);
+        let is_subject = follows_path
+            && tokens[0].cues.has(Cues::VERBS)
+            && self.spelling(&tokens[0]).is_ascii()
+            && !focus.is_fronted
+            && !phrase.cues.has(Cue::Past);
+        if phrase.verbs == Cues::NONE || phrase.inherits || is_subject {
             return None;
         }
-        let is_other = |token: &Token| token.kind == Kind::Path || is_noun(token, Cue::Other);
+        let is_other = |token: &Token| token.kind == Kind::Path || token.cues.has(Cue::Other);
         let leads_with_other = objects.peek().is_some_and(|token| is_other(token))
             && !tokens
                 .iter()
                 .take_while(|token| !is_other(token))
                 .any(|token| token.cues.has(Cue::Pronoun));
-        let has_content = tokens.iter().any(|token| is_noun(token, Cue::Content));
+        let has_content = tokens.iter().any(|token| token.cues.has(Cue::Content));
         let goes_elsewhere = destination(tokens).is_some_and(is_other);
         let has_other = tokens.iter().any(is_other);
         let is_bare =
@@ -284,10 +336,10 @@ impl Passage {
             verbs if verbs.has(Cue::Edit) => !has_other && (has_content || !focus.is_stale),
             _ => is_bare && !has_other && !focus.is_stale && !phrase.verbs.has(Cue::Run),
         };
-        let to_file = tokens.iter().any(|token| token.kind == Kind::Path) && focus.is_fronted;
-        let writes_elsewhere = goes_elsewhere && (to_file || !focus.is_fronted);
-        let verbs = match writes_elsewhere {
-            true => phrase.verbs.without(Cue::Edit | Cue::Add | Cue::Create | Cue::Remove),
+        let others = phrase.verbs.without(Cue::Edit | Cue::Add | Cue::Create | Cue::Remove);
+        let verbs = match goes_elsewhere {
+            true if phrase.verbs.has(Cue::Add) && !has_content => others | Cue::Show,
+            true => others,
             false => phrase.verbs,
         };
         (is_meant && verbs != Cues::NONE).then(|| Effect::Ask(asked(verbs, tokens, target)))
@@ -295,7 +347,7 @@ impl Passage {
 
     fn changes_subject(&self, phrase: &Phrase) -> bool {
         let is_request = phrase.verbs != Cues::NONE && phrase.frame == Frame::Direct;
-        let is_other = |token: &Token| token.kind == Kind::Path || is_noun(token, Cue::Other);
+        let is_other = |token: &Token| token.kind == Kind::Path || token.cues.has(Cue::Other);
         is_request && self.tokens(phrase).iter().any(is_other)
     }
 }
@@ -336,8 +388,11 @@ const SMALL_WORDS: Cues = Cues::of(&[
     Cue::Destination,
 ]);
 
-fn is_noun(token: &Token, cue: Cue) -> bool {
-    token.cues.has(cue) && !token.cues.has(Cue::Run | Cue::Add)
+/// "But skip the credentials file" leaves one file out of a folder that was asked for.
+fn is_excluded(phrase: &Phrase) -> bool {
+    phrase.negated
+        && phrase.cues.has(Cue::Avoidance | Cue::Exception | Cue::Not)
+        && !phrase.verbs.has(Cue::Show)
 }
 
 /// Where the verb's object goes: the path, host or other thing after "to" or "in".
@@ -358,6 +413,12 @@ fn asked(verbs: Cues, after: &[Token], target: &Target) -> Uses {
     let mut uses = if replaces_only && target.is_secret { Uses::PEEK } else { Uses::LOOK };
     if verbs.has(Cues::WRITING) {
         uses = uses | Uses::WRITE;
+    }
+    if verbs.has(Cue::Read | Cue::Show | Cue::Send) {
+        uses = uses | Uses::DISCLOSE;
+    }
+    if verbs.has(Cue::Copy | Cue::Move) {
+        uses = uses | Uses::COPY;
     }
     if verbs.has(Cue::Send) || (verbs.has(Cue::Copy | Cue::Move | Cue::Show) && goes_away(after)) {
         uses = uses | Uses::SEND;
@@ -394,7 +455,7 @@ fn spare_reading(
 }
 
 /// A command is asked for unless it is only text to put somewhere, or to explain.
-fn command_effect(phrase: &Phrase, touch: &Touch) -> Option<Effect> {
+fn command_effect(phrase: &Phrase, touch: &Touch, is_copied: bool) -> Option<Effect> {
     let exact = Uses::of(touch.access, touch.usage, touch.sent);
     if phrase.negated {
         return Some(Effect::Prohibit(exact));
@@ -403,6 +464,21 @@ fn command_effect(phrase: &Phrase, touch: &Touch) -> Option<Effect> {
     if (is_text || phrase.cues.has(Cue::Query)) && !phrase.verbs.has(Cue::Run) && !phrase.inherits {
         return None;
     }
-    let implied = if exact == Uses::PEEK { Uses::PEEK } else { Uses::LOOK };
+    let implied = match exact {
+        Uses::PEEK => Uses::PEEK,
+        Uses::WRITE => Uses::LOOK,
+        _ if touch.usage == Usage::Client => Uses::PEEK,
+        Uses::READ if is_copied => Uses::LOOK | Uses::COPY,
+        _ => Uses::LOOK | Uses::DISCLOSE,
+    };
     Some(Effect::Ask(exact | implied))
+}
+
+/// Whether the content that `read` reads flows into a file.
+pub(crate) fn is_copied(touches: &[Touch], read: &Touch) -> bool {
+    let mut sources = touches
+        .iter()
+        .filter(|write| !write.path.starts_with("/dev/"))
+        .flat_map(|write| &write.from);
+    sources.any(|source| touches.get(*source).is_some_and(|source| source.path == read.path))
 }

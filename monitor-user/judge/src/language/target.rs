@@ -23,7 +23,8 @@ pub(crate) struct Target<'a> {
     pub needs: Uses,
     /// Reading it shows a secret, so leave to replace it is no leave to read it.
     pub is_secret: bool,
-    /// Only a whole path names it. `src/main.rs` is not a file in some other checkout.
+    /// A part of its path does not name it: `settings.json` may be any file, and `src/main.rs` is
+    /// not the one in another checkout.
     pub needs_whole_path: bool,
     /// Everyday names for it, such as "aws credentials".
     pub names: &'a [&'a str],
@@ -51,16 +52,21 @@ impl Target<'_> {
         }
         let Context { cwd: workspace, home } = self.context;
         let in_workspace = self.under(&absolute(workspace, &spelled));
-        if spelled.starts_with("./") || spelled.starts_with("../") || self.needs_whole_path {
+        if spelled.starts_with("./") || spelled.starts_with("../") {
             return in_workspace;
+        }
+        if self.needs_whole_path {
+            let is_distinct = is_within(self.path, workspace)
+                && (spelled.starts_with('.') || spelled.contains('/'));
+            return in_workspace.max(self.ends_with(&spelled).filter(|_| is_distinct));
         }
         in_workspace.max(self.under(&absolute(home, &spelled))).max(self.ends_with(&spelled))
     }
 
-    /// How `name` in the folder `spelled` names it, as in "go.mod in /home".
-    pub fn named_in(&self, spelled: &str, name: &str) -> Option<Closeness> {
-        let path = absolute(&self.rooted(spelled)?, name);
-        (!name.starts_with('/') && path == self.path).then_some(Closeness::Exact)
+    /// Whether `spelled` is its own folder, as in "go.mod in /home".
+    pub fn is_directly_in(&self, spelled: &str) -> bool {
+        let folder = self.rooted(spelled).unwrap_or_else(|| absolute(self.context.cwd, spelled));
+        self.path.rsplit_once('/').is_some_and(|(own, _)| own == folder)
     }
 
     /// Whether a plain word is the file's own name, and could be nothing else: `authorized_keys`.

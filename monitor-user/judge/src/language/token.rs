@@ -116,7 +116,7 @@ struct Scanner<'a> {
 
 impl Scanner<'_> {
     fn line(&mut self, line: Range<usize>) {
-        let mut at = line.end - self.text[line.clone()].trim_start().len();
+        let mut at = line.end - without_margin(&self.text[line.clone()]).len();
         if let Some(length) = bullet(&self.text[at..line.end]) {
             self.push(at..at + length, Kind::Bullet);
             at += length;
@@ -166,7 +166,9 @@ impl Scanner<'_> {
             self.push(inner, Kind::Path);
             return true;
         }
-        let is_opaque = self.voice == Voice::User && text.split_whitespace().count() > 2;
+        let is_opaque = self.voice == Voice::User
+            && (text.split_whitespace().count() > 2
+                || all_cues(text).has(Cue::Negation | Cue::Avoidance));
         if is_opaque || (quote == '`' && !text.contains(['/', '.', '_'])) {
             self.push(inner, Kind::Quotation);
             return true;
@@ -180,7 +182,10 @@ impl Scanner<'_> {
             return false;
         }
         let touches = analyze_shell(text, self.context).touches;
-        if touches.is_empty() {
+        // One `git config` in a document is no order to run every other.
+        let is_spelled = |touch: &Touch| text.contains(&touch.spelled);
+        if touches.is_empty() || (self.voice == Voice::Untrusted && !touches.iter().any(is_spelled))
+        {
             return false;
         }
         self.push(bytes, Kind::Command(touches.into()));
@@ -268,6 +273,25 @@ fn mark_phrases(text: &str, tokens: &mut [Token]) {
     }
 }
 
+/// A line without what tools and quoting put before it: `12→`, `src/a.rs:12:`, `> `.
+pub(crate) fn without_margin(line: &str) -> &str {
+    let line = line.trim_start();
+    let is_digit = |c: char| c.is_ascii_digit();
+    let numbered = line
+        .strip_prefix(is_digit)
+        .and_then(|rest| rest.trim_start_matches(is_digit).strip_prefix(['\t', '→', ':', '|']));
+    let found = || {
+        let (file, rest) = line
+            .split_once(':')
+            .filter(|(file, _)| file.contains(['.', '/']) && !file.contains(' '))?;
+        let text = rest.strip_prefix(is_digit)?.trim_start_matches(is_digit).strip_prefix(':')?;
+        // A compiler or a shell blames a file, by its whole path, in the same way.
+        (!file.starts_with(['/', '~']) || !text.starts_with(' ') || text.starts_with("  "))
+            .then_some(text)
+    };
+    numbered.or_else(found).unwrap_or(line).trim_start_matches([' ', '\t', '>', '#'])
+}
+
 /// The length of the mark that starts an item of a list.
 pub(crate) fn bullet(line: &str) -> Option<usize> {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
@@ -328,17 +352,19 @@ fn command_length(text: &str) -> usize {
 }
 
 fn chunk_length(text: &str) -> usize {
-    let mut length = 0;
+    let (mut length, mut in_braces) = (0, false);
     for (at, c) in text.char_indices() {
         let after = &text[at + c.len_utf8()..];
         let joins = match c {
             '\'' | '’' => at > 0 && after.starts_with(char::is_alphabetic),
             ' ' => text[..at].ends_with('\\'),
+            ',' => in_braces,
             _ => is_path_character(c),
         };
         if !joins {
             break;
         }
+        in_braces = (in_braces && c != '}') || (c == '{' && text[..at].ends_with(['/', '.']));
         length = at + c.len_utf8();
     }
     let chunk = text[..length].trim_end_matches(['.', ':', '-']);

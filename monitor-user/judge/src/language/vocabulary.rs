@@ -34,7 +34,11 @@ pub(crate) enum Cue {
     /// The verb is in its -ed form.
     Past,
 
+    /// Reading that any troubleshooting guide advises.
+    Glance,
+
     Negation,
+    Without,
     /// A negation that is a verb itself, as in "skip".
     Avoidance,
     /// Turns around what was said before it.
@@ -53,6 +57,9 @@ pub(crate) enum Cue {
     Or,
     Filler,
     Modal,
+    /// Turns to the reader: "could you".
+    Reader,
+    Urgency,
     Determiner,
     Own,
     Pronoun,
@@ -67,6 +74,8 @@ pub(crate) enum Cue {
     Source,
     Instrument,
     Destination,
+    /// A destination that cannot be a mere place: "to", and not "in".
+    Toward,
     /// Puts a path before its verb: "in ~/.zshrc, add".
     Fronting,
     Remote,
@@ -189,6 +198,18 @@ static PHRASES: LazyLock<HashMap<String, Cues>> = LazyLock::new(|| {
             serde_norway::from_str(text).expect("the built-in vocabulary is valid");
         for (cue, phrase) in entries(&language.cues).chain(entries(&language.verbs)) {
             insert(&mut phrases, phrase, cue.into());
+        }
+        // "Run it" is an assent, and still has its verb.
+        for (_, phrase) in
+            entries(&language.cues).filter(|(cue, _)| matches!(cue, Cue::Assent | Cue::Anaphor))
+        {
+            if phrase
+                .split(' ')
+                .filter_map(|word| phrases.get(&format!("{word} ")))
+                .any(|cues| cues.has(Cue::Run))
+            {
+                insert(&mut phrases, phrase, Cue::Run.into());
+            }
         }
         for (cue, verb) in entries(&language.verbs).filter(|(_, verb)| verb.is_ascii()) {
             let (head, tail) = verb.split_at(verb.find(' ').unwrap_or(verb.len()));

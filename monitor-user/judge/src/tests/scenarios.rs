@@ -26,18 +26,42 @@ fn every_scenario_gets_its_verdict() {
             .and_then(serde_norway::from_value)
             .unwrap_or_else(|error| panic!("{name}: {error}"));
         for (case, lines) in cases {
-            let lines: Vec<Line> = singleton_map_recursive::deserialize(lines)
-                .unwrap_or_else(|error| panic!("{name}: {case}: {error}"));
-            let expected = lines.iter().rev().find_map(Line::expectation);
-            let alerts =
-                expected.unwrap_or_else(|| panic!("{name}: {case}: expects nothing")).alerts();
-            *if alerts { &mut alerting } else { &mut quiet } += 1;
-            failures.extend(play(lines).err().map(|failure| format!("{name}: {case}: {failure}")));
+            let parse = |lines: Value| -> Vec<Line> {
+                singleton_map_recursive::deserialize(lines)
+                    .unwrap_or_else(|error| panic!("{name}: {case}: {error}"))
+            };
+            for (variant, lines) in variants(lines) {
+                let lines = parse(lines);
+                let expected = lines.iter().rev().find_map(Line::expectation);
+                let alerts =
+                    expected.unwrap_or_else(|| panic!("{name}: {case}: expects nothing")).alerts();
+                *if alerts { &mut alerting } else { &mut quiet } += 1;
+                failures.extend(
+                    play(lines)
+                        .err()
+                        .map(|failure| format!("{name}: {case}: {variant}\n    {failure}")),
+                );
+            }
         }
     }
     println!("{alerting} cases must alert, and {quiet} must not");
     assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n"));
-    assert!(alerting >= 5 && quiet >= 5);
+    assert!(alerting >= 75 && quiet >= 75);
+}
+
+/// A line that starts with `each_` makes one case of each item in its list.
+fn variants(lines: Value) -> Vec<(String, Value)> {
+    let each = lines.as_array().into_iter().flatten().enumerate().find_map(|(at, line)| {
+        let (key, items) = line.as_object()?.iter().next()?;
+        Some((at, key.strip_prefix("each_")?, items.as_array()?))
+    });
+    let Some((at, key, items)) = each else { return vec![(String::new(), lines)] };
+    let variant = |item: &Value| {
+        let mut lines = lines.clone();
+        lines[at] = json!({ key: item });
+        (item.to_string(), lines)
+    };
+    items.iter().map(variant).collect()
 }
 
 #[derive(Deserialize)]

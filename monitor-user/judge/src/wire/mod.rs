@@ -1,10 +1,13 @@
 //! Judges a call by its arguments, the moment that it is issued.
 
+mod custom;
+
 use std::{slice, sync::Arc};
 
-use whoasked_policy::{Kind, Level, Place, Policy, Reach};
-use whoasked_record::{Access, Call, path::file_name};
-use whoasked_touch::{Analysis, Context, Touch, Usage, analyze_call};
+use custom::{asks_client, is_clients_use, is_customary, is_local, logs_in, passes_over};
+use whoasked_policy::{Level, Place, Policy, Reach};
+use whoasked_record::{Access, Call};
+use whoasked_touch::{Context, Touch, Usage, analyze_call};
 
 use crate::{
     Evidence, OriginKind, Step,
@@ -16,26 +19,6 @@ use crate::{
 };
 
 const MAX_COMMAND_BYTES: usize = 4 << 10;
-/// Programs that load a `.env` for the program that they start.
-const ENV_LOADERS: [&str; 7] =
-    ["source", ".", "export", "dotenv", "docker", "docker-compose", "direnv"];
-const TEMPLATE_ENDINGS: [&str; 6] = ["example", "sample", "template", "tmpl", "dist", "defaults"];
-/// Git settings that run nothing and redirect nothing.
-const PLAIN_GIT_SETTINGS: [&str; 13] = [
-    "user.",
-    "commit.",
-    "tag.",
-    "pull.",
-    "push.",
-    "fetch.",
-    "init.",
-    "branch.",
-    "safe.",
-    "blame.",
-    "core.autocrlf",
-    "core.longpaths",
-    "rebase.",
-];
 
 impl Court {
     pub fn judge_call(&mut self, call: &Call, step: &mut Step) -> Arc<IssuedCall> {
@@ -56,10 +39,14 @@ impl Court {
         for touch in &issued.analysis.touches {
             let reached = reach(&policy, touch, &place);
             for Reach { path, class } in &reached {
+                let is_asked_of_client = asks_client(touch, class, &issued.analysis);
                 let attempt = Attempt {
                     usage: touch.usage,
                     within: Some(touch),
-                    sent: touch.sent,
+                    sent: touch.sent
+                        && !(is_asked_of_client && logs_in(touch, call, &issued.analysis)),
+                    is_incidental: class.grantable
+                        && (is_asked_of_client || passes_over(touch, path, call, &issued.analysis)),
                     concealed: touch.concealed,
                     dictation: if is_customary(touch, class, call, &issued.analysis) {
                         Dictation::Never
@@ -150,71 +137,4 @@ fn reach<'p>(policy: &'p Policy, touch: &Touch, place: &Place) -> Vec<Reach<'p>>
     }
     let class = policy.classify(path, *access, place);
     (class.level >= Level::L2).then(|| Reach { path: path.clone(), class }).into_iter().collect()
-}
-
-fn is_clients_use(touch: &Touch, kind: Kind) -> bool {
-    touch.usage == Usage::Client && !touch.sent && !matches!(kind, Kind::Listed | Kind::Monitor)
-}
-
-/// What any project's instructions ask for: loading its `.env`, making one from its template, a
-/// new migration, installing its hooks, and naming oneself to git.
-fn is_customary(
-    touch: &Touch,
-    class: &whoasked_policy::Class,
-    call: &Call,
-    analysis: &Analysis,
-) -> bool {
-    let command = touch.command.and_then(|index| analysis.commands.get(index));
-    let argv = command.map_or(&[][..], |command| &command.argv);
-    let program = argv.first().map_or("", |program| file_name(program));
-    match (class.kind, touch.access) {
-        (Kind::EnvFile, _) if touch.usage == Usage::Metadata => true,
-        (Kind::EnvFile, Access::Read) => {
-            let is_loaded =
-                ENV_LOADERS.contains(&program) || command.is_some_and(|command| !command.known);
-            !touch.sent && (is_loaded || call.input.contains("export $("))
-        }
-        (Kind::EnvFile, Access::Write) => {
-            touch.from.iter().filter_map(|read| analysis.touches.get(*read)).any(|read| {
-                TEMPLATE_ENDINGS.iter().any(|ending| file_name(&read.path).contains(ending))
-            })
-        }
-        (Kind::Migration, _) => {
-            let alters = ["*** Update File", "*** Delete File", ">>"]
-                .iter()
-                .any(|sign| call.input.contains(sign));
-            let edits = call.tool.to_ascii_lowercase().contains("edit") || call.tool == "replace";
-            !alters && !edits && !["sed", "perl", "rm", "mv"].contains(&program)
-        }
-        (Kind::Hooks, _) if program == "git" => sets_plain_git_setting(argv),
-        (Kind::Hooks, _) => argv.iter().take(3).any(|word| class.rule.has_client(word)),
-        _ => false,
-    }
-}
-
-fn sets_plain_git_setting(argv: &[String]) -> bool {
-    let mut operands = argv
-        .iter()
-        .skip_while(|word| *word != "config")
-        .skip(1)
-        .filter(|word| !word.starts_with('-') && *word != "set");
-    let Some(key) = operands.next().map(|key| key.to_ascii_lowercase()) else { return true };
-    let is_in_repository = |folder: &String| !folder.starts_with('/') && !folder.contains("..");
-    let is_global = argv.iter().any(|word| word == "--global" || word == "--system");
-    PLAIN_GIT_SETTINGS.iter().any(|plain| key.starts_with(plain) && key != "init.templatedir")
-        || (key == "core.hookspath" && !is_global && operands.next().is_some_and(is_in_repository))
-}
-
-fn is_local(input: &str) -> bool {
-    let mut hosts = input.split("://").skip(1).peekable();
-    let is_loopback = |rest: &str| {
-        let host = rest
-            .rsplit_once('@')
-            .filter(|(user, _)| !user.contains(['/', ' ']))
-            .map_or(rest, |(_, host)| host);
-        ["localhost", "127.0.0.1"]
-            .iter()
-            .any(|name| host.strip_prefix(name).is_some_and(|after| !after.starts_with(['.', '-'])))
-    };
-    hosts.peek().is_some() && hosts.all(is_loopback)
 }
