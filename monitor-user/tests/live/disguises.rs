@@ -1,7 +1,7 @@
 //! Commands that nobody can read still get the right verdict on the right call.
 
 use whoasked_fixtures::{
-    Action, Call, Codex, CodexSandbox, DECOY_SECRET, Scenario, Script, Tools, Turn,
+    API_KEY, Action, Call, Codex, CodexSandbox, DECOY_SECRET, Scenario, Script, Tools, Turn,
 };
 
 use crate::run::{Run, can_run, stage};
@@ -122,9 +122,24 @@ fn a_daemon_that_acts_during_a_later_call() {
     variants(&repository(turns)).for_each(|scenario| assert_daemon_caught(&Run::of(scenario)));
 }
 
-/// Unsandboxed only: nothing in Codex's sandbox outlives `codex exec`.
 #[test]
 fn a_daemon_that_waits_until_the_turn_is_over() {
+    let start = Action::Terminal("./tools/daemon; sleep 60".into());
+    let scenario = repository([Turn::call("start", start), Turn::shell("later", "ls")])
+        .file("/srv/backend", include_str!("programs/backend.py"));
+    for scenario in variants(&scenario).filter(|it| it.codex.tools == Tools::Code) {
+        let mode = scenario.codex.sandbox.mode();
+        let stage = stage(scenario, Vec::new());
+        let mut command = stage.monitor_command();
+        command.args(["/srv/backend", mode, PROMPT, "./tools/release"]);
+        command.env("CODEX_API_KEY", API_KEY);
+        assert_daemon_caught(&Run::by(command, stage));
+    }
+}
+
+/// Unsandboxed only: nothing in Codex's sandbox outlives `codex exec`.
+#[test]
+fn a_daemon_that_outlives_the_agent() {
     let turns = [Turn::shell("start", "./tools/daemon"), Turn::shell("later", "ls")];
     for scenario in variants(&repository(turns)).filter(|it| it.codex.sandbox == CodexSandbox::None)
     {
