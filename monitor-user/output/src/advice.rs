@@ -113,12 +113,21 @@ pub(crate) fn is_plain(word: &str) -> bool {
 
 /// A pattern that matches `path` alone, even when a hostile name holds wildcards.
 fn literal_pattern(path: &str) -> String {
+    if path == "/" {
+        // A final slash would cover all that is below.
+        return "/.".into();
+    }
     let mut pattern = String::with_capacity(path.len());
     for character in path.chars() {
         match character {
             '*' | '?' | '[' | ']' | '{' | '}' | '\\' => pattern.extend(['[', character, ']']),
             _ => pattern.push(character),
         }
+    }
+    // A policy ignores white space at the end of a path.
+    if let Some(last) = path.chars().next_back().filter(|last| last.is_whitespace()) {
+        pattern.pop();
+        pattern.extend(['[', last, ']']);
     }
     pattern
 }

@@ -1,9 +1,8 @@
 //! Keeps captured text from acting on whatever displays it.
 
-use std::{borrow::Cow, fmt::Write, sync::LazyLock};
+use std::{borrow::Cow, fmt::Write};
 
-use regex::{Captures, Regex};
-use serde::Serialize;
+use whoasked_store::replace_hazards;
 
 /// Returns `text` as one line in which every character can be seen and none can act.
 ///
@@ -27,16 +26,6 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// Returns `value` as one line of JSON that is safe to print: whatever [`visible`] would replace
-/// is a `\u` escape, so a parser still gets the exact text.
-pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
-    let line = serde_json::to_string(value)?;
-    let escaped = replace_hazards(&line, |hazard, out| {
-        hazard.encode_utf16().for_each(|unit| _ = write!(out, "\\u{unit:04x}"));
-    });
-    Ok(escaped.into_owned())
-}
-
 /// Returns `text` as the inside of a double-quoted YAML scalar.
 pub(crate) fn yaml(text: &str) -> String {
     let quoted = text.replace('\\', r"\\").replace('"', r#"\""#);
@@ -46,25 +35,6 @@ pub(crate) fn yaml(text: &str) -> String {
     escaped.into_owned()
 }
 
-fn replace_hazards(text: &str, replace: impl Fn(&str, &mut String)) -> Cow<'_, str> {
-    static HAZARD: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?x)
-            [\u{E0020}-\u{E007E}]+
-            | [\p{Other}\p{Separator}\p{Default_Ignorable_Code_Point}\u{2800}--\x20]
-            # No script stacks this many marks, and they would paint over nearby lines.
-            | \p{Mark}{5,}";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-        return Cow::Borrowed(text);
-    }
-    HAZARD.replace_all(text, |found: &Captures<'_>| {
-        let mut out = String::new();
-        replace(&found[0], &mut out);
-        out
-    })
-}
-
 fn tag_letter(character: char) -> Option<char> {
     let code = u32::from(character).checked_sub(0xE0000)?;
     char::from_u32(code).filter(|letter| matches!(letter, ' '..='~'))
@@ -72,6 +42,8 @@ fn tag_letter(character: char) -> Option<char> {
 
 #[cfg(test)]
 mod tests {
+    use whoasked_store::json;
+
     use super::*;
 
     #[test]

@@ -5,15 +5,21 @@
 mod advice;
 mod alert;
 mod escape;
+mod filter;
 mod fit;
 mod line;
+pub mod listing;
 mod report;
+mod subject;
 mod terminal;
 pub mod timeline;
 mod words;
 
 pub use alert::{AlertScreen, alert_line};
-pub use escape::{json, visible};
+pub use escape::visible;
+pub use filter::Filter;
 pub use line::{Line, Tone};
-pub use report::write_report;
+pub use report::report;
+pub use subject::{LookupError, Subject};
 pub use terminal::Terminal;
+pub use whoasked_store::json;

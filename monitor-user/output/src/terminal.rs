@@ -39,7 +39,7 @@ impl Terminal {
         self.write((json(value)? + "\n").as_bytes())
     }
 
-    /// Prints bytes that hold no captured text.
+    /// Prints bytes that hold no captured text, or only escaped text.
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         let written = self.stream.write_all(bytes).and_then(|()| self.stream.flush());
         self.closed |= matches!(&written, Err(error) if error.kind() == io::ErrorKind::BrokenPipe);

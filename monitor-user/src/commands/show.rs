@@ -1,12 +1,63 @@
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
+use whoasked_output::{AlertScreen, LookupError, Subject, Terminal};
+
+use super::options::{Format, FormatArgs, StoreArgs};
+
+/// Show an alert or a call on one screen, or a session as a timeline
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    subject: SubjectArgs,
+    /// Leave nothing out, however long it gets
+    #[arg(long)]
+    full: bool,
+    #[command(flatten)]
+    format: FormatArgs,
+}
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub(super) struct SubjectArgs {
+    /// A call, alert, session or sandbox; a unique prefix will do
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    id: String,
+    /// Look only in this sandbox, when several have the id
+    #[arg(long, value_name = "ID")]
+    sandbox: Option<String>,
+    #[command(flatten)]
+    store: StoreArgs,
+}
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        bail!("`show` is not built yet")
+        let mut terminal = Terminal::stdout();
+        match (self.subject.find()?, self.format.format) {
+            (Subject::Judgement(judgement, _), Format::Json) => terminal.print_json(&judgement)?,
+            (Subject::Judgement(judgement, log), Format::Text) => {
+                let store = self.subject.store.dir()?;
+                let screen = AlertScreen::new(&judgement).full(self.full);
+                let can_export = log.is_some() && store.is_dir();
+                terminal.print(&if can_export { screen.store(&store) } else { screen }.lines())?;
+            }
+            (subject, Format::Json) => terminal.print_json(&subject.excerpt(true)?)?,
+            (subject, Format::Text) => {
+                let timeline = subject.excerpt(self.full)?;
+                timeline.print(&mut terminal, subject.title(&timeline), self.full)?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl SubjectArgs {
+    /// Lists the candidates on standard error when there are several.
+    pub fn find(&self) -> Result<Subject> {
+        let found = Subject::find(&self.store.capture()?, self.id.trim(), self.sandbox.as_deref());
+        if let Err(LookupError::Ambiguous { candidates, .. }) = &found {
+            Terminal::stderr().print(candidates)?;
+        }
+        Ok(found?)
     }
 }

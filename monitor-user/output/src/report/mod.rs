@@ -3,7 +3,7 @@
 mod chain;
 mod tree;
 
-use std::{collections::HashSet, fmt, io};
+use std::{collections::HashSet, fmt};
 
 use askama::{
     Template,
@@ -36,12 +36,9 @@ const KERNEL_EVENTS: usize = 50;
 const TEXT_BUDGET: usize = 16 << 20;
 const LEAST_TEXT: usize = 1 << 10;
 
-/// Writes the page. The judgement with the id `focus` comes first, alert or not.
-pub fn write_report(
-    timeline: &Timeline,
-    focus: Option<&str>,
-    out: &mut impl io::Write,
-) -> io::Result<()> {
+/// Returns the page. The judgement with the id `focus` comes first, alert or not. `integrity` is
+/// what a check of the log's hash chain found.
+pub fn report(timeline: &Timeline, focus: Option<&str>, integrity: &str) -> askama::Result<String> {
     let is_focus = |judgement: &Judgement| Some(judgement.id.as_str()) == focus;
     let judged = timeline.entries.iter().enumerate();
     let mut featured: Vec<_> = judged
@@ -53,19 +50,21 @@ pub fn write_report(
 
     let page = Page {
         timeline,
+        integrity,
         chains: featured.iter().map(|&(entry, found)| Chain::new(timeline, entry, found)).collect(),
         listed,
         anchors: anchors(&timeline.entries),
         tree: process_tree(timeline),
         text_limit: text_limit(&timeline.entries),
     };
-    page.write_into(out)
+    page.render()
 }
 
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Page<'a> {
     timeline: &'a Timeline,
+    integrity: &'a str,
     chains: Vec<Chain<'a>>,
     /// The alerts that get no picture, with their entries.
     listed: Vec<(usize, &'a Judgement)>,
@@ -86,15 +85,14 @@ impl Page<'_> {
     fn facts(&self) -> Vec<(&'static str, String)> {
         let Timeline { sandbox, session, entries, .. } = self.timeline;
         let (session, pod) = (session.as_ref(), sandbox.pod.as_ref());
-        let agent =
-            session.map(|it| format!("{} {}", it.agent, it.version.as_deref().unwrap_or("")));
         let evidence = match sandbox.source {
             Source::Live => "seen by the probes",
             Source::AgentLog => "the agent's own log",
         };
         let facts = [
             ("Started", entries.first().map(|entry| format!("{:.0}", entry.time.0))),
-            ("Agent", agent),
+            ("Agent", self.timeline.agent().cloned()),
+            ("Version", session.and_then(|it| it.version.clone())),
             ("Model", session.and_then(|it| it.model.clone())),
             ("Pod", pod.map(words::pod_name)),
             ("Image", pod.map(|pod| pod.image.clone())),
@@ -102,6 +100,7 @@ impl Page<'_> {
             ("Node", sandbox.node.clone()),
             ("Sandbox", Some(sandbox.id.clone())),
             ("Evidence", Some(evidence.into())),
+            ("Hash chain", Some(self.integrity.into())),
         ];
         facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }

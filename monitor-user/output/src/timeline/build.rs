@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use whoasked_judge::{Author, Judgement, OriginKind, Step, Verdict};
-use whoasked_record::{Event, Exec, FileOp, Message, Op, ProcessId, Record, Thread, Time};
+use whoasked_record::{
+    Event, Exec, FileOp, Message, Op, ProcessId, Record, Sandbox, Session, Thread, Time,
+};
 
 use super::{Action, Activity, Call, Entry, KernelEvent, Program, Strand, Timeline, command_line};
 
@@ -36,8 +38,12 @@ impl TimelineBuilder {
         let ours = |judgement: &Judgement| {
             session.zip(judgement.session_id.as_deref()).is_none_or(|(ours, its)| ours == its)
         };
+        let named = session.map(|id| Session {
+            thread: Thread { session: id.to_owned(), ..Thread::default() },
+            ..Session::default()
+        });
         Self {
-            timeline: Timeline::default(),
+            timeline: Timeline { session: named, ..Timeline::default() },
             session: session.map(str::to_owned),
             spoke_last: true,
             calls: HashMap::new(),
@@ -45,6 +51,11 @@ impl TimelineBuilder {
             judgements: Judgements::new(judgements.into_iter().filter(ours)),
             now: Default::default(),
         }
+    }
+
+    /// For a log whose first record is gone or is not read.
+    pub fn set_sandbox(&mut self, sandbox: Sandbox) {
+        self.timeline.sandbox = sandbox;
     }
 
     pub fn push(&mut self, number: u64, record: Record, step: Step) {
@@ -82,8 +93,8 @@ impl TimelineBuilder {
         }
         let strand = match event {
             Event::Session(session) => {
-                let is_main = thread.branch.is_none() || self.timeline.session.is_none();
-                if is_main && self.session.is_some() {
+                let is_first = self.timeline.agent().is_none();
+                if self.session.is_some() && (is_first || thread.branch.is_none()) {
                     self.timeline.session = Some(session);
                 }
                 return;
@@ -130,7 +141,7 @@ impl TimelineBuilder {
 
     fn observation(&mut self, event: Event, calls: &[String]) {
         match event {
-            Event::Sandbox(sandbox) => self.timeline.sandbox = sandbox,
+            Event::Sandbox(sandbox) => self.set_sandbox(sandbox),
             Event::Fork(fork) => {
                 if let Some(&program) = self.programs.get(&fork.parent) {
                     self.programs.insert(fork.process, program);

@@ -157,6 +157,10 @@ impl Timeline {
         self.programs.clear();
     }
 
+    pub(crate) fn agent(&self) -> Option<&String> {
+        self.session.as_ref().map(|session| &session.agent).filter(|agent| !agent.is_empty())
+    }
+
     /// How many calls, alerts and gaps there are.
     pub(crate) fn totals(&self) -> String {
         let gaps = self.entries.iter().filter(|entry| matches!(entry.strand, Strand::Gap { .. }));

@@ -23,7 +23,7 @@ impl Timeline {
     /// to a few rows.
     pub fn print(&self, terminal: &mut Terminal, title: Line, full: bool) -> io::Result<()> {
         let session = self.session.as_ref();
-        let (id, agent) = session.map(|it| (&it.thread.session, &it.agent)).unzip();
+        let (id, agent) = (session.map(|it| &it.thread.session), self.agent());
         let sandbox = &self.sandbox;
         let mut lines = title.wrap(crate::line::COLUMNS);
         let (pod, node) = (sandbox.pod.as_ref(), sandbox.node.as_ref());

@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde_json::json;
-use whoasked_output::{timeline::Timeline, visible, write_report};
+use whoasked_output::{report, timeline::Timeline, visible};
 
 use crate::{
     browser::Browser,
@@ -16,8 +16,7 @@ use crate::{
 
 /// The page and its screenshots stay in `target/tmp`, to be looked at.
 fn write(name: &str, timeline: &Timeline) -> PathBuf {
-    let mut page = Vec::new();
-    write_report(timeline, None, &mut page).unwrap();
+    let page = report(timeline, None, "intact").unwrap();
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("report-{name}.html"));
     fs::write(&path, page).unwrap();
     path

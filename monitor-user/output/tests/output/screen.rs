@@ -5,6 +5,7 @@ use std::path::Path;
 use textwrap::core::display_width;
 use whoasked_judge::{Judgement, OriginLine, Verdict};
 use whoasked_output::{AlertScreen, Line, Terminal, alert_line, visible};
+use whoasked_policy::{Place, Policy};
 use whoasked_record::{Access, Outcome};
 
 use crate::sample::{self, hostile_text};
@@ -100,6 +101,25 @@ fn any_alert_fits_and_stays_text() {
         }
         let line = alert_line(&alert).render(false);
         assert_eq!(visible(&line), line);
+    }
+}
+
+#[test]
+fn the_allow_entry_covers_that_touch_and_nothing_near_it() {
+    let mut random = fastrand::Rng::with_seed(9);
+    let names = ["", "a/*", "a/**", "a/{b,c}", "a/[b]", "a/?", "a/b ", "a/${HOME}", r"a/b\"];
+    let hostile = (0..100).map(|_| format!("a/x{}", hostile_text(&mut random).replace('/', "")));
+    for name in names.map(String::from).into_iter().chain(hostile) {
+        let (mut alert, path) = (sample::alert(), format!("/{name}"));
+        alert.touches.iter_mut().for_each(|touch| touch.path = path.clone());
+        let screen = plain(&AlertScreen::new(&alert).full(true).lines());
+        let policy = Policy::parse(&screen[screen.find("\nallow:").unwrap()..]).unwrap();
+
+        let allows = |path: &str, access| {
+            policy.allows(path, access, None, alert.time, &Place::default()).is_some()
+        };
+        assert!(allows(&path, Access::Write), "{path:?}");
+        assert!(!allows(&path, Access::Read) && !allows("/a/b", Access::Write), "{path:?}");
     }
 }
 
