@@ -23,3 +23,4 @@ pub use report::report;
 pub use subject::{LookupError, Subject};
 pub use terminal::Terminal;
 pub use whoasked_store::json;
+pub use words::{count, name};

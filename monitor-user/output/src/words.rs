@@ -14,14 +14,14 @@ pub(crate) const NO_REASONING: &str = "Withheld by the model, or none was given.
 pub(crate) const NO_USER_TEXT: &str = "Nothing that the user wrote was seen before this.";
 
 /// The name that a plain enum has in JSON.
-pub(crate) fn name(value: impl Serialize) -> String {
+pub fn name(value: impl Serialize) -> String {
     match serde_json::to_value(value) {
         Ok(serde_json::Value::String(name)) => name,
         _ => String::new(),
     }
 }
 
-pub(crate) fn count(number: usize, noun: &str) -> String {
+pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
