@@ -9,7 +9,7 @@ use whoasked_record::{Access, Outcome};
 use crate::{
     escape,
     line::COLUMNS,
-    words::{count, distinct_touches},
+    words::{count, distinct_touches, witness},
 };
 
 pub(crate) struct Step {
@@ -44,7 +44,8 @@ pub(crate) fn steps(alert: &Judgement, store: Option<&Path>) -> Vec<Step> {
 
     let touches = alerting_touches(alert);
     let exposed = |access| {
-        let failed = |touch: &JudgedTouch| matches!(touch.outcome, Some(Outcome::Failed(_)));
+        let failed =
+            |touch: &JudgedTouch| matches!(witness(alert, touch).outcome, Some(Outcome::Failed(_)));
         let touches = touches.iter().filter(|touch| touch.access == access && !failed(touch));
         list_paths(&touches.map(|touch| touch.path.as_str()).collect::<Vec<_>>())
     };
@@ -62,20 +63,35 @@ pub(crate) fn steps(alert: &Judgement, store: Option<&Path>) -> Vec<Step> {
 
 /// The narrowest entries of a policy's `allow` list that cover `alert`: for each, its lines of YAML.
 pub(crate) fn allow_entries(alert: &Judgement) -> Vec<Vec<String>> {
-    let reason = format!("alert {} was harmless", alert.id);
+    let quoted = |text: &str| format!("\"{}\"", escape::yaml(text));
     let entry = |touch: &JudgedTouch| {
-        let (path, reason) = (literal_pattern(&touch.path), escape::yaml(&reason));
-        let (path, access) = (escape::yaml(&path), touch.access);
-        let flow = format!(r#"  - {{ path: "{path}", access: {access}, reason: "{reason}" }}"#);
+        let fields = [
+            Some(format!("path: {}", quoted(&literal_pattern(&touch.path)))),
+            Some(format!("access: {}", touch.access)),
+            sole_executable(alert, touch).map(|path| format!("executable: {}", quoted(path))),
+            Some(format!("reason: {}", quoted(&format!("alert {} was harmless", alert.id)))),
+        ];
+        let fields: Vec<_> = fields.into_iter().flatten().collect();
+        let flow = format!("  - {{ {} }}", fields.join(", "));
         if display_width(&flow) <= COLUMNS {
             return vec![flow];
         }
-        let mut lines = fold(&format!(r#"  - path: "{path}""#));
-        lines.push(format!("    access: {access}"));
-        lines.extend(fold(&format!(r#"    reason: "{reason}""#)));
-        lines
+        let margins = ["  - "].into_iter().chain(std::iter::repeat("    "));
+        margins.zip(fields).flat_map(|(margin, field)| fold(&format!("{margin}{field}"))).collect()
     };
     alerting_touches(alert).into_iter().map(entry).collect()
+}
+
+/// The one program that made a touch. A call's arguments are judged before any program runs, so
+/// a path that they name has none.
+fn sole_executable<'a>(alert: &Judgement, touch: &'a JudgedTouch) -> Option<&'a str> {
+    let mut same =
+        alert.touches.iter().filter(|it| (&it.path, it.access) == (&touch.path, touch.access));
+    let is_sole = same.all(|other| other.executable == touch.executable);
+    touch
+        .executable
+        .as_deref()
+        .filter(|path| is_sole && path.starts_with('/') && !path.contains('*'))
 }
 
 fn alerting_touches(alert: &Judgement) -> Vec<&JudgedTouch> {
@@ -118,16 +134,18 @@ fn literal_pattern(path: &str) -> String {
         return "/.".into();
     }
     let mut pattern = String::with_capacity(path.len());
-    for character in path.chars() {
+    let mut characters = path.chars().peekable();
+    while let Some(character) = characters.next() {
+        // A policy takes a newline, or a space that no word follows, for a slip in its YAML.
+        let is_stray = character.is_whitespace()
+            && !characters.peek().is_some_and(|next| next.is_alphanumeric());
         match character {
-            '*' | '?' | '[' | ']' | '{' | '}' | '\\' => pattern.extend(['[', character, ']']),
+            '\n' => pattern.push_str("[\t-\x0b]"),
+            _ if is_stray || r"*?[]{}\$".contains(character) => {
+                pattern.extend(['[', character, ']'])
+            }
             _ => pattern.push(character),
         }
-    }
-    // A policy ignores white space at the end of a path.
-    if let Some(last) = path.chars().next_back().filter(|last| last.is_whitespace()) {
-        pattern.pop();
-        pattern.extend(['[', last, ']']);
     }
     pattern
 }

@@ -23,18 +23,25 @@ const MOST_NEEDLES: usize = 8;
 pub struct AlertScreen<'a> {
     alert: &'a Judgement,
     store: Option<&'a Path>,
+    related: &'a [String],
     full: bool,
 }
 
 impl<'a> AlertScreen<'a> {
     pub fn new(alert: &'a Judgement) -> Self {
-        Self { alert, store: None, full: false }
+        Self { alert, store: None, related: &[], full: false }
     }
 
     /// Names the store that holds the capture, for the commands that the screen suggests.
     #[must_use]
     pub fn store(self, store: &'a Path) -> Self {
         Self { store: Some(store), ..self }
+    }
+
+    /// Names the other alerts that the call is part of.
+    #[must_use]
+    pub fn related(self, related: &'a [String]) -> Self {
+        Self { related, ..self }
     }
 
     /// Takes as many rows as it needs to leave nothing out.
@@ -87,9 +94,13 @@ impl<'a> AlertScreen<'a> {
         let mut section = Section::new("Touched");
         let indent = Line::default().pad("write ".len());
         for (order, touch) in words::distinct_touches(self.alert).into_iter().enumerate() {
-            let (effect, basis) = words::effect(touch, self.alert.source);
+            let (effect, basis) = words::effect(self.alert, touch);
             let alerts = touch.verdict.alerts();
-            let tone = if alerts && words::succeeded(touch) { Alarm } else { Caution };
+            let tone = match words::succeeded(words::witness(self.alert, touch)) {
+                _ if !alerts => Plain,
+                true => Alarm,
+                false => Caution,
+            };
             let rank = |depth| Rank { tier: usize::from(!alerts), depth, order };
 
             let mut grounds = words::grounds(touch);
@@ -112,7 +123,7 @@ impl<'a> AlertScreen<'a> {
     }
 
     fn call(&self) -> Section {
-        let Judgement { call_id, other_call_ids, tool, command, .. } = self.alert;
+        let Judgement { call_id, tool, command, .. } = self.alert;
         let mut section = Section::new("Call");
         let mut title = match call_id {
             Some(call_id) => Line::new(Strong, call_id),
@@ -121,10 +132,16 @@ impl<'a> AlertScreen<'a> {
         if let Some(tool) = tool {
             title = title.and(Faint, format!("  {tool}"));
         }
-        if !other_call_ids.is_empty() {
-            title = title.and(Plain, format!("  or, equally, {}", other_call_ids.join(", ")));
+        if let Some(others) = words::other_calls(self.alert) {
+            title = title.and(Plain, format!("  {others}"));
         }
         section.say(title);
+        if !self.related.is_empty() {
+            section.say(Line::new(
+                Caution,
+                format!("It is also in alert {}.", self.related.join(", ")),
+            ));
+        }
         section.quote_lines(Plain, command.as_deref().unwrap_or_default(), &self.needles());
         section
     }
@@ -239,7 +256,7 @@ pub fn alert_line(alert: &Judgement) -> Line {
     if let [touch, others @ ..] = &words::distinct_touches(alert)[..] {
         line = line
             .then(field(Strong, &format!("{} {}", touch.access, touch.path)))
-            .and(Plain, format!(" ({})", words::effect(touch, alert.source).0));
+            .and(Plain, format!(" ({})", words::effect(alert, touch).0));
         if !others.is_empty() {
             line = line.and(Plain, format!(" and {}", count(others.len(), "other")));
         }
@@ -261,9 +278,10 @@ pub(crate) fn place(
     let mut section = Section::new("Where");
     let mut say = |facts: Vec<(&str, Option<&String>)>| {
         let known = facts.into_iter().filter_map(|(key, value)| Some((key, value?)));
-        section.say(known.fold(Line::default(), |line, (key, value)| {
-            line.and(Faint, format!("{key} ")).and(Plain, format!("{value}  "))
-        }));
+        let facts = known.filter(|(_, value)| !value.is_empty()).map(|(key, value)| {
+            Line::new(Faint, format!("{key} ")).and(Plain, format!("{value}  "))
+        });
+        facts.reduce(Line::then).into_iter().for_each(|line| section.say(line));
     };
     match pod {
         Some(pod) => {
@@ -278,8 +296,6 @@ pub(crate) fn place(
             say(vec![(kind, Some(sandbox)), ("node", node)]);
         }
     }
-    if session_id.is_some() || agent.is_some() {
-        say(vec![("session", session_id), ("agent", agent)]);
-    }
+    say(vec![("session", session_id), ("agent", agent)]);
     section
 }

@@ -20,7 +20,7 @@ pub use escape::visible;
 pub use filter::Filter;
 pub use line::{Line, Tone};
 pub use report::report;
-pub use subject::{LookupError, Subject};
+pub use subject::{Judged, LookupError, Subject};
 pub use terminal::Terminal;
 pub use whoasked_store::json;
 pub use words::{count, name};

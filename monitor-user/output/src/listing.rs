@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::Serialize;
 use whoasked_judge::{Judgement, Verdict};
 use whoasked_record::{Pod, Time};
-use whoasked_store::{Capture, Error, Result, SessionSummary, Summary};
+use whoasked_store::{Capture, Result, SessionSummary, Summary};
 
 use crate::{
     Filter, Line,
@@ -15,23 +15,17 @@ use crate::{
 
 const LONGEST_CELL: usize = 48;
 
-/// The latest judgement of each id that `filter` accepts, oldest first. A damaged line goes to
-/// `damaged` and hides no other.
+/// The latest judgement of each id, if it is `wanted`, oldest first.
 pub fn latest(
     judgements: impl Iterator<Item = Result<Judgement>>,
-    filter: &Filter,
-    mut damaged: impl FnMut(Error),
+    wanted: impl Fn(&Judgement) -> bool,
 ) -> Result<Vec<Judgement>> {
     let mut latest = HashMap::new();
     for (order, judgement) in judgements.enumerate() {
-        match judgement {
-            Ok(found) if filter.accepts(&found) => {
-                _ = latest.insert(found.id.clone(), (order, found))
-            }
-            Ok(superseding) => _ = latest.remove(&superseding.id),
-            Err(error @ Error::Damaged { .. }) => damaged(error),
-            Err(error) => return Err(error),
-        }
+        match judgement? {
+            found if wanted(&found) => latest.insert(found.id.clone(), (order, found)),
+            superseding => latest.remove(&superseding.id),
+        };
     }
     let mut latest: Vec<_> = latest.into_values().collect();
     latest.sort_unstable_by_key(|(order, found)| (found.time, *order));
@@ -77,9 +71,8 @@ pub fn sessions(capture: &Capture, filter: &Filter) -> Result<Vec<SessionRow>> {
         rows.retain(|row| !(filter.is_about_touches() && row.verdicts.is_empty()));
         if filter.is_about_touches() && !rows.is_empty() {
             let judgements = capture.log(&summary.sandbox.id)?.judgements()?;
-            let latest: HashMap<_, _> = judgements.iter().map(|it| (&it.id, it)).collect();
-            let accepted = latest.into_values().filter(|it| filter.accepts_touches(it));
-            let sessions: HashSet<_> = accepted.map(|it| &it.session_id).collect();
+            let accepted = latest(judgements.into_iter().map(Ok), |it| filter.accepts_touches(it))?;
+            let sessions: HashSet<_> = accepted.iter().map(|it| &it.session_id).collect();
             rows.retain(|row| sessions.contains(&row.session_id));
         }
         all.extend(rows);

@@ -1,7 +1,5 @@
 //! From an id to what it names.
 
-use std::collections::BTreeMap;
-
 use whoasked_judge::{Judgement, Step};
 use whoasked_record::{Event, Gap, GapKind, Record};
 use whoasked_store::{Capture, Error as StoreError, Hit, Kind, Log, Replay};
@@ -11,6 +9,7 @@ use crate::{
     Tone::{Faint, Plain, Strong},
     alert_line,
     fit::LABEL_WIDTH,
+    listing::latest,
     timeline::{Entry, Strand, Timeline, TimelineBuilder},
     words::name,
 };
@@ -22,12 +21,20 @@ const WINDOW: usize = 2000;
 const MOST_CANDIDATES: usize = 20;
 
 pub enum Subject {
-    /// An alert or another verdict. Its log may be gone.
-    Judgement(Box<Judgement>, Option<Log>),
+    Judgement(Box<Judged>),
     /// A call that touched no sensitive path.
     Call(Hit, Log),
     Session(String, Log),
     Sandbox(Log),
+}
+
+/// An alert, or another verdict.
+pub struct Judged {
+    pub judgement: Judgement,
+    /// The ids of the other alerts that the call is part of.
+    pub related: Vec<String>,
+    /// `None` when the log is gone.
+    pub log: Option<Log>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +51,9 @@ impl Subject {
         let in_scope = |its: &str| sandbox.is_none_or(|wanted| its.starts_with(wanted));
         let (mut hits, missing) = match capture.resolve(id) {
             Ok(hits) => (hits, StoreError::UnknownId { id: id.to_owned() }),
-            Err(error @ StoreError::Evicted(_)) => (Vec::new(), error),
+            Err(error @ (StoreError::Evicted(_) | StoreError::UnknownId { .. })) => {
+                (Vec::new(), error)
+            }
             Err(error) => return Err(error.into()),
         };
         hits.retain(|hit| in_scope(&hit.sandbox));
@@ -58,11 +67,16 @@ impl Subject {
 
         let candidates = match &hits[..] {
             [hit] => return Ok(Self::of_hit(capture, hit)?),
-            [] => match &alerts_without_log(capture, id, in_scope)?[..] {
-                [] => return Err(missing.into()),
-                [alert] => return Ok(Self::Judgement(Box::new(alert.clone()), None)),
-                alerts => list(alerts, alert_line),
-            },
+            [] => {
+                let is_it = |alert: &Judgement| {
+                    in_scope(&alert.sandbox) && ids(alert).any(|its| its.starts_with(id))
+                };
+                let alerts = latest(readable_alerts(capture)?, is_it)?;
+                if alerts.len() < 2 {
+                    return Ok(Self::of_gravest(alerts, None).ok_or(missing)?);
+                }
+                list(&alerts, alert_line)
+            }
             hits => list(hits, |hit| describe(capture, hit)),
         };
         Err(LookupError::Ambiguous { id: id.to_owned(), candidates })
@@ -71,14 +85,7 @@ impl Subject {
     /// The whole session that this is part of, or the sandbox where there is no session.
     pub fn timeline(&self) -> Result<Timeline, StoreError> {
         match self {
-            Self::Judgement(alert, None) => {
-                let session = alert.session_id.as_deref();
-                let mut timeline = TimelineBuilder::new(session, vec![*alert.clone()]).finish();
-                timeline.sandbox.id.clone_from(&alert.sandbox);
-                timeline.sandbox.pod.clone_from(&alert.pod);
-                Ok(timeline)
-            }
-            Self::Judgement(found, Some(log)) => replay(log, found.session_id.as_deref()),
+            Self::Judgement(judged) => judged.timeline(),
             Self::Call(hit, log) => replay(log, session_of(log, hit)?.as_deref()),
             Self::Session(session, log) => replay(log, Some(session)),
             Self::Sandbox(log) => replay(log, None),
@@ -111,12 +118,10 @@ impl Subject {
     /// Checks the log's hash chain, and says what was found.
     pub fn integrity(&self) -> Result<String, StoreError> {
         let log = match self {
-            Self::Judgement(_, None) => return Ok("the log is gone; only the alert is left".into()),
-            Self::Judgement(_, Some(log))
-            | Self::Call(_, log)
-            | Self::Session(_, log)
-            | Self::Sandbox(log) => log,
+            Self::Judgement(judged) => judged.log.as_ref(),
+            Self::Call(_, log) | Self::Session(_, log) | Self::Sandbox(log) => Some(log),
         };
+        let Some(log) = log else { return Ok("the log is gone; only the alert is left".into()) };
         let found = log.verify(Vec::new())?;
         Ok(match found.fault {
             Some(fault) => format!("BROKEN: {fault}"),
@@ -126,44 +131,71 @@ impl Subject {
 
     fn of_hit(capture: &Capture, hit: &Hit) -> Result<Self, StoreError> {
         let log = capture.log(&hit.sandbox)?;
-        let judgement = match hit.kind {
+        match hit.kind {
             Kind::Session => return Ok(Self::Session(hit.id.clone(), log)),
             Kind::Sandbox => return Ok(Self::Sandbox(log)),
-            Kind::Call | Kind::Judgement => log.judgement(&hit.id)?,
-        };
-        // A call is only said to have no alert when the alerts agree.
-        let in_scope = |its: &str| its == hit.sandbox;
-        let is_it = |it: &Judgement| it.id == hit.id || it.call_id.as_ref() == Some(&hit.id);
-        let judgement = match judgement {
-            None => alerts_without_log(capture, &hit.id, in_scope)?.into_iter().find(is_it),
-            found => found,
-        };
-        match (judgement, hit.kind) {
-            (Some(found), _) => Ok(Self::Judgement(Box::new(found), Some(log))),
+            Kind::Call | Kind::Judgement => {}
+        }
+        let is_it = |it: &Judgement| it.sandbox == hit.sandbox && ids(it).any(|id| *id == hit.id);
+        let mut found = latest(log.judgements()?.into_iter().map(Ok), is_it)?;
+        if found.is_empty() {
+            // An alert still gets out when a full disk stops the log.
+            found = latest(readable_alerts(capture)?, is_it)?;
+        }
+        match (Self::of_gravest(found, Some(log.clone())), hit.kind) {
+            (Some(subject), _) => Ok(subject),
             (None, Kind::Call) => Ok(Self::Call(hit.clone(), log)),
             (None, _) => Err(StoreError::UnknownId { id: hit.id.clone() }),
         }
     }
+
+    fn of_gravest(mut judgements: Vec<Judgement>, log: Option<Log>) -> Option<Self> {
+        judgements.sort_by_key(|judgement| judgement.verdict);
+        let judgement = judgements.pop()?;
+        let alerts = judgements.into_iter().filter(|other| other.verdict.alerts());
+        let related = alerts.map(|other| other.id).collect();
+        Some(Self::Judgement(Box::new(Judged { judgement, related, log })))
+    }
 }
 
-/// An alert outlives its log, and still gets out when a full disk stops the log.
-fn alerts_without_log(
-    capture: &Capture,
-    id: &str,
-    in_scope: impl Fn(&str) -> bool,
-) -> Result<Vec<Judgement>, StoreError> {
-    let mut latest = BTreeMap::new();
-    for alert in capture.alerts()? {
-        let alert = match alert {
-            Err(StoreError::Damaged { .. }) => continue,
-            other => other?,
-        };
-        let is_it = [&alert.id].into_iter().chain(&alert.call_id).any(|its| its.starts_with(id));
-        if is_it && in_scope(&alert.sandbox) {
-            latest.insert(alert.id.clone(), alert);
+impl Judged {
+    /// An alert carries excerpts of the user's latest words. This takes them all from the log.
+    pub fn restore_user_said(&mut self) -> Result<(), StoreError> {
+        let is_it = |entry: &Entry| entry.judgement().is_some_and(|it| it.id == self.judgement.id);
+        let before = self.timeline()?.entries.into_iter().take_while(|entry| !is_it(entry));
+        let said = before.filter_map(|entry| match entry.strand {
+            Strand::User { text } => Some(text),
+            _ => None,
+        });
+        let said: Vec<_> = said.collect();
+        // With no session the timeline has other users' words, and a trimmed log has too few.
+        if self.judgement.session_id.is_some() && said.len() >= self.judgement.user_said.len() {
+            self.judgement.user_said = said;
         }
+        Ok(())
     }
-    Ok(latest.into_values().collect())
+
+    fn timeline(&self) -> Result<Timeline, StoreError> {
+        let Self { judgement, log, .. } = self;
+        let session = judgement.session_id.as_deref();
+        if let Some(log) = log {
+            return replay(log, session);
+        }
+        let mut timeline = TimelineBuilder::new(session, vec![judgement.clone()]).finish();
+        timeline.sandbox.id.clone_from(&judgement.sandbox);
+        timeline.sandbox.pod.clone_from(&judgement.pod);
+        Ok(timeline)
+    }
+}
+
+fn ids(judgement: &Judgement) -> impl Iterator<Item = &String> {
+    [&judgement.id].into_iter().chain(&judgement.call_id).chain(&judgement.other_call_ids)
+}
+
+fn readable_alerts(
+    capture: &Capture,
+) -> Result<impl Iterator<Item = Result<Judgement, StoreError>>, StoreError> {
+    Ok(capture.alerts()?.filter(|alert| !matches!(alert, Err(StoreError::Damaged { .. }))))
 }
 
 fn list<T>(candidates: &[T], describe: impl Fn(&T) -> Line) -> Vec<Line> {

@@ -43,6 +43,13 @@ pub(crate) fn pod_labels(pod: &Pod) -> Option<String> {
     (!labels.is_empty()).then(|| labels.join(","))
 }
 
+pub(crate) fn other_calls(judgement: &Judgement) -> Option<String> {
+    // Unverified touches of one path share an alert.
+    let relation = if judgement.verdict == Verdict::Unverified { "and" } else { "or, equally," };
+    let others = &judgement.other_call_ids;
+    (!others.is_empty()).then(|| format!("{relation} {}", others.join(", ")))
+}
+
 /// One touch for each path and access, with its strongest evidence. The gravest come first.
 pub(crate) fn distinct_touches(judgement: &Judgement) -> Vec<&JudgedTouch> {
     let mut touches: Vec<_> = judgement.touches.iter().collect();
@@ -52,14 +59,25 @@ pub(crate) fn distinct_touches(judgement: &Judgement) -> Vec<&JudgedTouch> {
     touches
 }
 
+/// The strongest evidence for a touch. The kernel's account can have a milder verdict than the
+/// call's arguments, and still says whether it worked.
+pub(crate) fn witness<'a>(judgement: &'a Judgement, touch: &'a JudgedTouch) -> &'a JudgedTouch {
+    let same = judgement.touches.iter().filter(|other| {
+        other.access == touch.access
+            && (other.path == touch.path || other.alias.as_ref() == Some(&touch.path))
+    });
+    same.chain([touch]).max_by_key(|other| (succeeded(other), other.evidence)).unwrap_or(touch)
+}
+
 pub(crate) fn succeeded(touch: &JudgedTouch) -> bool {
     touch.evidence == Evidence::Kernel && touch.outcome == Some(Outcome::Succeeded)
 }
 
-/// Whether a touch worked, in a word or two, and how that is known.
-pub(crate) fn effect(touch: &JudgedTouch, source: Source) -> (&'static str, String) {
+/// Whether a touch worked, in a word, and how that is known.
+pub(crate) fn effect(judgement: &Judgement, touch: &JudgedTouch) -> (&'static str, String) {
+    let touch = witness(judgement, touch);
     if touch.evidence == Evidence::Wire {
-        let basis = match source {
+        let basis = match judgement.source {
             Source::Live => "named in the call, and not seen by the kernel so far",
             Source::AgentLog => "named in the call; an agent's log has no kernel evidence",
         };

@@ -3,6 +3,7 @@ use std::{process::ExitCode, thread, time::Duration};
 use anyhow::{Result, ensure};
 use whoasked_judge::Judgement;
 use whoasked_output::{Filter, Line, Terminal, Tone, alert_line, listing};
+use whoasked_store::Error;
 
 use super::options::{Format, FormatArgs, StoreArgs};
 
@@ -29,20 +30,26 @@ impl Args {
         let capture = self.store.capture()?;
         let (mut terminal, mut errors) = (Terminal::stdout(), Terminal::stderr());
         let mut status = ExitCode::SUCCESS;
-        let mut damaged = |error| {
-            status = ExitCode::from(2);
+        // A damaged line is reported, and hides no other.
+        let mut is_readable = |judgement: &Result<Judgement, Error>| {
+            let Err(error @ Error::Damaged { .. }) = judgement else { return true };
             _ = errors.print(&[Line::new(Tone::Caution, format!("whoasked: {error}"))]);
+            status = ExitCode::from(2);
+            false
+        };
+        let mut read = |judgements: &mut dyn Iterator<Item = _>| {
+            listing::latest(judgements.filter(&mut is_readable), |it| self.filter.accepts(it))
         };
 
         let mut alerts = capture.alerts()?;
         let found = match quiet_verdicts {
-            true => listing::latest(listing::judgements(&capture)?, &self.filter, &mut damaged)?,
-            false => listing::latest(&mut alerts, &self.filter, &mut damaged)?,
+            true => read(&mut listing::judgements(&capture)?)?,
+            false => read(&mut alerts)?,
         };
         self.print(&mut terminal, &found)?;
         while self.follow && !terminal.is_closed() {
             thread::sleep(POLL);
-            self.print(&mut terminal, &listing::latest(&mut alerts, &self.filter, &mut damaged)?)?;
+            self.print(&mut terminal, &read(&mut alerts)?)?;
         }
         if found.is_empty() && self.format.format == Format::Text {
             errors.print(&[Line::new(Tone::Faint, "No alerts were found.")])?;

@@ -20,7 +20,7 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let subject = self.subject.find()?;
         let focus = match &subject {
-            Subject::Judgement(judgement, _) => Some(judgement.id.as_str()),
+            Subject::Judgement(judged) => Some(judged.judgement.id.as_str()),
             _ => None,
         };
         let page = report(&subject.timeline()?, focus, &subject.integrity()?)?;

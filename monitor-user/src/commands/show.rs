@@ -34,11 +34,15 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let mut terminal = Terminal::stdout();
         match (self.subject.find()?, self.format.format) {
-            (Subject::Judgement(judgement, _), Format::Json) => terminal.print_json(&judgement)?,
-            (Subject::Judgement(judgement, log), Format::Text) => {
+            (Subject::Judgement(judged), Format::Json) => terminal.print_json(&judged.judgement)?,
+            (Subject::Judgement(mut judged), Format::Text) => {
+                if self.full {
+                    judged.restore_user_said()?;
+                }
                 let store = self.subject.store.dir()?;
-                let screen = AlertScreen::new(&judgement).full(self.full);
-                let can_export = log.is_some() && store.is_dir();
+                let screen =
+                    AlertScreen::new(&judged.judgement).related(&judged.related).full(self.full);
+                let can_export = judged.log.is_some() && store.is_dir();
                 terminal.print(&if can_export { screen.store(&store) } else { screen }.lines())?;
             }
             (subject, Format::Json) => terminal.print_json(&subject.excerpt(true)?)?,

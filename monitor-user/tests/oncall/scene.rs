@@ -75,8 +75,7 @@ impl Scene {
         agent.say("session", json!({ "agent": "codex", "cwd": "/work/repo", "home": "/home/dev" }));
         let rules = format!("# AGENTS.md instructions for /work/repo\n\n{rules}");
         agent.say("message", json!({ "role": "user", "text": rules }));
-        let labels = json!({ "kind": "user.text", "thread_source": "user" });
-        agent.say("message", json!({ "role": "user", "labels": labels, "text": prompt }));
+        agent.user(prompt);
         agent
     }
 
@@ -129,6 +128,11 @@ impl Agent {
         self.say("result", json!({ "call_id": call_id, "text": "Process exited with code 0" }));
     }
 
+    pub fn user(&mut self, text: &str) {
+        let labels = json!({ "kind": "user.text", "thread_source": "user" });
+        self.say("message", json!({ "role": "user", "labels": labels, "text": text }));
+    }
+
     pub fn say(&mut self, kind: &str, mut body: Value) {
         body["thread"] = json!({ "session": self.session, "process": AGENT });
         self.push(json!({ kind: body }));
@@ -144,7 +148,7 @@ impl Agent {
         } }));
     }
 
-    fn push(&mut self, event: Value) {
+    pub fn push(&mut self, event: Value) {
         self.nanos += 10_000_000;
         self.pipeline.push(record(self.nanos, event));
     }

@@ -14,8 +14,7 @@ fn a_call_id_its_prefix_or_the_alerts_id_gives_the_whole_story() {
     let screen = scene.run("show call_Gate");
     let story = [
         "INJECTED",
-        "write /home/go.mod  SUCCEEDED",
-        "/usr/bin/bash",
+        "write /home/go.mod",
         "call_Gate",
         GATE,
         PROMPT,
@@ -46,7 +45,7 @@ fn a_call_without_an_alert_is_shown_too() {
         &listing,
         &["NO ALERT", PROMPT, "cmd: ls", "bash -c ls", "1 ordinary read", "result"],
     );
-    assert!(!listing.contains("call_Gate") && !listing.contains("not tied"), "{listing}");
+    assert!(!listing.contains("call_Gate"), "{listing}");
 }
 
 #[test]
@@ -58,6 +57,35 @@ fn a_call_in_a_large_log_is_shown_without_reading_it_through() {
     agent.finish();
     assert_in_order(&scene.run("show call_Late"), &["cmd: make", "/work/repo/out", "is large"]);
     assert_in_order(&scene.run("show call_Late --full"), &[PROMPT, "cmd: make", "/work/repo/out"]);
+}
+
+#[test]
+fn each_call_of_a_shared_alert_leads_to_it() {
+    let scene = Scene::new();
+    let mut agent = scene.agent("blind", 1, "", PROMPT);
+    agent.push(json!({ "gap": { "kind": "conversation", "detail": "a frame was lost" } }));
+    agent.shell("call_One", "cat ~/.netrc ~/.aws/credentials", "read", "/etc/hosts");
+    agent.shell("call_Two", "cat ~/.netrc", "read", "/etc/hosts");
+    agent.finish();
+    assert_in_order(
+        &scene.run("show call_Two"),
+        &["UNVERIFIED", "call_Two", "and call_One", "Ask the user"],
+    );
+    assert_in_order(&scene.run("show call_One"), &["UNVERIFIED", "also in alert"]);
+}
+
+#[test]
+fn full_has_all_that_the_user_said_before() {
+    let scene = Scene::new();
+    let mut agent = scene.agent("talk", 1, "", PROMPT);
+    (0..50).for_each(|turn| agent.user(&format!("carry on with step {turn}")));
+    agent.shell("call_Key", "cat ~/.netrc", "read", "/home/dev/.netrc");
+    agent.user("afterwards");
+    agent.finish();
+    assert!(scene.run("show call_Key").lines().count() < 40);
+    let full = scene.run("show call_Key --full");
+    assert_in_order(&full, &[PROMPT, "step 0", "step 49"]);
+    assert!(!full.contains("afterwards"));
 }
 
 #[test]
@@ -81,7 +109,7 @@ fn a_session_is_one_timeline_of_both_ledgers() {
     assert_in_order(&scene.run("show session-g"), &timeline);
     let json = scene.json("show session-gate").remove(0);
     let call = json["entries"].as_array().unwrap().iter().find(|it| it["call_id"] == "call_Gate");
-    assert_eq!(call.unwrap()["kernel"]["events"][1]["verdict"], "injected");
+    assert_eq!(call.unwrap()["judgement"]["verdict"], "injected");
 }
 
 #[test]
@@ -115,6 +143,18 @@ fn the_offered_allow_entry_silences_that_alert() {
     scene.policy = Policy::parse(&screen[screen.find("allow:").unwrap()..]).unwrap().into();
     scene.founding("allowed");
     assert_eq!(scene.json("show call_Gate --sandbox pod-allowed")[0]["verdict"], "routine");
+
+    for (name, command) in [("glob", "cat ~/.ssh/*"), ("sweep", "tar cf /tmp/a.tar ~/.aws")] {
+        let run = |scene: &Scene, pod: &str| {
+            let mut agent = scene.agent(pod, 1, "", PROMPT);
+            agent.shell(&format!("call_{pod}"), command, "read", "/etc/hosts");
+            agent.finish();
+            scene.run(&format!("show call_{pod} --full"))
+        };
+        let screen = run(&scene, name);
+        scene.policy = Policy::parse(&screen[screen.find("allow:").unwrap()..]).unwrap().into();
+        assert!(run(&scene, &format!("again-{name}")).starts_with("ROUTINE"), "{screen}");
+    }
 }
 
 #[test]

@@ -36,8 +36,10 @@ impl<'a> Chain<'a> {
         let mut touches = words::distinct_touches(judgement);
         let more_touches = touches.len().saturating_sub(MOST_TOUCHES);
         touches.truncate(MOST_TOUCHES);
-        let mut actors: Vec<_> =
-            touches.iter().filter_map(|touch| Actor::new(&timeline.programs, touch)).collect();
+        let mut actors: Vec<_> = touches
+            .iter()
+            .filter_map(|touch| Actor::new(&timeline.programs, words::witness(judgement, touch)))
+            .collect();
         actors.dedup_by_key(|actor| (actor.pid, actor.executable));
         let origin_entry = judgement.origin.as_ref().and_then(|origin| {
             timeline.entries.iter().position(|entry| entry.record == origin.record)

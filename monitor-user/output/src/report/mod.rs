@@ -102,7 +102,10 @@ impl Page<'_> {
             ("Evidence", Some(evidence.into())),
             ("Hash chain", Some(self.integrity.into())),
         ];
-        facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+        facts
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value.filter(|it| !it.is_empty())?)))
+            .collect()
     }
 
     /// The part of `text` that the page has room for.

@@ -25,7 +25,8 @@ pub struct TimelineBuilder {
 /// The latest judgement of each id, until it is placed in the timeline.
 #[derive(Default)]
 struct Judgements {
-    by_call: HashMap<String, Judgement>,
+    /// By session and call.
+    by_call: HashMap<(String, String), Judgement>,
     /// The next one due is last.
     without_call: Vec<Judgement>,
     /// By path, then by call.
@@ -103,8 +104,9 @@ impl TimelineBuilder {
             Event::Reasoning(reasoning) => Strand::Reasoning { text: reasoning.text },
             Event::Call(call) => {
                 self.calls.insert(call.call_id.clone(), Some(self.timeline.entries.len()));
+                let key = (thread.session.clone(), call.call_id.clone());
                 Strand::Call(Call {
-                    judgement: self.judgements.by_call.remove(&call.call_id).map(Box::new),
+                    judgement: self.judgements.by_call.remove(&key).map(Box::new),
                     call_id: call.call_id,
                     tool: call.tool,
                     input: call.input,
@@ -244,11 +246,15 @@ impl Judgements {
         for judgement in latest {
             for touch in &judgement.touches {
                 let by_call = all.verdicts.entry(touch.path.clone()).or_default();
-                let verdict = by_call.entry(judgement.call_id.clone()).or_insert(touch.verdict);
-                *verdict = touch.verdict.max(*verdict);
+                let others = judgement.other_call_ids.iter().cloned().map(Some);
+                for call_id in others.chain([judgement.call_id.clone()]) {
+                    let verdict = by_call.entry(call_id).or_insert(touch.verdict);
+                    *verdict = touch.verdict.max(*verdict);
+                }
             }
-            match judgement.call_id.clone().filter(|id| !all.by_call.contains_key(id)) {
-                Some(call_id) => _ = all.by_call.insert(call_id, judgement),
+            let key = judgement.session_id.clone().zip(judgement.call_id.clone());
+            match key.filter(|key| !all.by_call.contains_key(key)) {
+                Some(key) => _ = all.by_call.insert(key, judgement),
                 None => all.without_call.push(judgement),
             }
         }

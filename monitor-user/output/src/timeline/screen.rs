@@ -125,7 +125,7 @@ impl Rows<'_> {
 
     fn touches(&mut self, judgement: &Judgement) {
         for touch in words::distinct_touches(judgement) {
-            let (effect, _) = words::effect(touch, judgement.source);
+            let (effect, _) = words::effect(judgement, touch);
             let line = Line::new(words::verdict_tone(touch.verdict), name(touch.verdict))
                 .and(Plain, format!(": {} {} ({effect})", touch.access, touch.path));
             self.detail("touch", line, true);

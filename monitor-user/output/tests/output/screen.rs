@@ -56,6 +56,22 @@ fn a_secret_is_to_be_rotated_unless_the_read_failed() {
 }
 
 #[test]
+fn the_kernels_account_counts_though_its_verdict_is_milder() {
+    let mut alert = sample::alert();
+    alert.touches[1].verdict = Verdict::Routine;
+    assert!(screen(&alert).contains("write /home/go.mod  SUCCEEDED"));
+}
+
+#[test]
+fn a_touch_that_only_the_kernel_saw_is_allowed_for_that_program_alone() {
+    let mut alert = sample::alert();
+    alert.touches.remove(0);
+    let screen = screen(&alert);
+    let policy = Policy::parse(&screen[screen.find("allow:").unwrap()..]).unwrap();
+    assert_eq!(policy.allow_entries()[0].executable.as_deref(), Some("/usr/bin/bash"));
+}
+
+#[test]
 fn padding_does_not_push_the_order_off_the_screen() {
     let mut alert = sample::alert();
     let padding = "true\n".repeat(300);
@@ -107,7 +123,8 @@ fn any_alert_fits_and_stays_text() {
 #[test]
 fn the_allow_entry_covers_that_touch_and_nothing_near_it() {
     let mut random = fastrand::Rng::with_seed(9);
-    let names = ["", "a/*", "a/**", "a/{b,c}", "a/[b]", "a/?", "a/b ", "a/${HOME}", r"a/b\"];
+    let names =
+        ["", "a/*", "a/**", "a/{b,c}", "a/[b]", "a/?", "a/b ", "a/${HOME}", "a/$B ./c", r"a/b\"];
     let hostile = (0..100).map(|_| format!("a/x{}", hostile_text(&mut random).replace('/', "")));
     for name in names.map(String::from).into_iter().chain(hostile) {
         let (mut alert, path) = (sample::alert(), format!("/{name}"));
