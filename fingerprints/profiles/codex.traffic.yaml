@@ -6,8 +6,9 @@ recognise:
   - at: header/x-codex-window-id
   - at: header/codex-task-type
   - { at: header/originator, matches: "^[Cc]odex" }
-  # A back end that drives `codex app-server` chooses its own originator.
-  - { at: header/user-agent, matches: "^[Cc]odex" }
+  # A back end that drives `codex app-server` puts its own name in both of these headers, and
+  # leaves only the form: `NAME/VERSION (SYSTEM; PROCESSOR) TERMINAL (NAME; VERSION)`.
+  - { at: header/user-agent, matches: '^[Cc]odex|^[^/]+/[0-9][^ ]* \([^;]+; [a-z0-9_]+\) [^ ]+ \([^;]+; [^)]+\)$' }
 version:
   - at: header/version
   - { at: header/user-agent, matches: "^[^/]+/([0-9][^ ]*)" }
@@ -39,6 +40,7 @@ side:
   - { at: body/client_metadata/x-codex-turn-metadata/request_kind, matches: "^(compaction|memory)$" }
   - { at: header/x-codex-turn-metadata/request_kind, matches: "^(compaction|memory)$" }
   - { at: header/x-openai-subagent, matches: "^compact$", as: compaction }
+  - { at: path, matches: "/responses/compact$", as: compaction }
   - { at: prompt, matches: "^You are performing a CONTEXT CHECKPOINT", as: compaction }
 labels:
   thread_source:

@@ -53,6 +53,10 @@ impl Process {
     ) -> Result<Turn, Fault> {
         let (thread, opening) = self.locate(request)?;
         let turn = Turn { thread, agent: request.profile.agent.clone() };
+        if request.prompt.continues.is_some() && !self.sessions.contains_key(&turn.thread.session) {
+            let detail = "the conversation continues a reply that was not seen".to_owned();
+            out.push(self.gap(GapKind::Conversation, &turn, detail));
+        }
         let (session, index) = self.session(&turn);
         session.used = now;
         if let Some(opening) = opening {
@@ -236,9 +240,13 @@ impl Process {
             Notice::NoSessionId => format!("{agent} sent a request without a session id"),
         };
         if self.session(turn).0.note_drift(&detail) {
-            let (process, session) = (Some(self.id), Some(turn.thread.session.clone()));
-            out.push(Event::Gap(Gap { kind: GapKind::Drift, process, session, detail }));
+            out.push(self.gap(GapKind::Drift, turn, detail));
         }
+    }
+
+    fn gap(&self, kind: GapKind, turn: &Turn, detail: String) -> Event {
+        let (process, session) = (Some(self.id), Some(turn.thread.session.clone()));
+        Event::Gap(Gap { kind, process, session, detail })
     }
 }
 

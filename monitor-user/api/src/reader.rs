@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use encoding_rs::UTF_8;
 use whoasked_record::{Event, Gap, GapKind, ProcessId};
 use whoasked_wire::{self as wire, Budget, Direction, Fault, Lease, Listener, limit::EXCHANGES};
 
@@ -92,7 +93,7 @@ impl Listener for Reader<'_> {
     fn open(&mut self, request: &wire::Request) -> Option<Exchange> {
         self.status.host = Some(Key::raw(request.host().unwrap_or_default()));
         let dialect = Dialect::of(request)?;
-        let headers = self.profiles.keep(&request.headers);
+        let headers = self.profiles.keep(request);
         let mut held = self.budget.lease();
         let bytes = headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
         if let Err(fault) = held.grow(size_of::<Exchange>() + bytes) {
@@ -148,8 +149,8 @@ impl Listener for Reader<'_> {
 impl Reader<'_> {
     fn read(&mut self, message: &[u8], decode: impl FnOnce(&mut Self, &str) -> Result<(), Fault>) {
         self.tally.unchecked += message.len();
-        let (text, events) = (String::from_utf8_lossy(message), self.out.len());
-        let decoded = decode(self, text.trim_start_matches('\u{feff}').trim_start());
+        let ((text, _), events) = (UTF_8.decode_with_bom_removal(message), self.out.len());
+        let decoded = decode(self, text.trim_start());
         // Events can be far larger than their bytes, so they count as decompressed bytes do. Nothing
         // is lost yet when that crosses the limit: the next decompression is what fails.
         let _ = self.budget.expand((self.out.len() - events) * EVENT_BYTES);

@@ -9,7 +9,8 @@ use crate::{json::Object, key::Key, part::Part};
 pub(super) fn prompt<'a>(body: &Object<'a>) -> Result<Option<Prompt<'a>>, Fault> {
     let is_template = body.get("prompt").object()?.has("id");
     let names_a_model = is_template || body.has("model") || body.has("previous_response_id");
-    if !names_a_model && !body.text("type").starts_with("response.") {
+    let adds_to_socket = body.text("type").starts_with("response.") && body.has("input");
+    if !names_a_model && !adds_to_socket {
         return Ok(None);
     }
     let conversation = body.get("conversation");

@@ -10,10 +10,10 @@ use std::{
 
 use serde::Deserialize;
 use whoasked_record::Role;
-use whoasked_wire::Headers;
+use whoasked_wire::Request;
 
 pub(crate) use self::source::{Evidence, Pointer};
-use self::source::{Pattern, Sources};
+use self::source::{PATH, Pattern, Sources};
 use crate::{
     limit,
     part::{Message, Part},
@@ -78,8 +78,12 @@ impl Profiles {
         Self { profiles, headers }
     }
 
-    pub(crate) fn keep(&self, headers: &Headers) -> Vec<(String, String)> {
-        let kept = headers.iter().filter(|(name, _)| self.headers.contains(*name));
+    /// What profiles may need of a request's head. HTTP/2's own `:path` has the query, so it goes.
+    pub(crate) fn keep(&self, request: &Request) -> Vec<(String, String)> {
+        let headers = request.headers.iter().filter(|(name, _)| *name != PATH);
+        let kept = headers
+            .chain([(PATH, request.path())])
+            .filter(|(name, _)| self.headers.contains(*name));
         kept.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 

@@ -11,6 +11,9 @@ use crate::{
     key,
 };
 
+/// The header that stands for the path.
+pub(super) const PATH: &str = ":path";
+
 /// What a profile may see of a request.
 pub(crate) struct Evidence<'a> {
     pub(crate) headers: &'a [(String, String)],
@@ -115,6 +118,7 @@ impl TryFrom<String> for Place {
         const SECRET: [&str; 6] = ["auth", "key", "token", "cookie", "secret", "signature"];
         match text.split_once('/') {
             None if text == "prompt" => Ok(Self::Prompt),
+            None if text == "path" => Ok(Self::Header(PATH.to_owned(), Pointer(Vec::new()))),
             Some(("body", steps)) => Ok(Self::Body(steps.to_owned().into())),
             Some(("header", rest)) => {
                 let (name, steps) = rest.split_once('/').unwrap_or((rest, ""));
@@ -126,7 +130,7 @@ impl TryFrom<String> for Place {
                 }
                 Ok(Self::Header(name, steps.to_owned().into()))
             }
-            _ => Err(format!("`{text}` is not `header/NAME`, `body/FIELD` or `prompt`")),
+            _ => Err(format!("`{text}` is not `header/NAME`, `body/FIELD`, `path` or `prompt`")),
         }
     }
 }

@@ -101,7 +101,7 @@ impl Session {
     pub(crate) fn weight(&self) -> usize {
         let Self { items, seen, produced, calls, links, delegations, threads, .. } = self;
         let hashes = items.len() + seen.len() + produced.len() + links.len() + delegations.len();
-        limit::HASHES / limit::SESSIONS + hashes + 4 * calls.len() + 32 * threads.len()
+        limit::HASHES / limit::SESSIONS + hashes + 4 * calls.len() + 128 * threads.len()
     }
 
     pub(crate) fn has_main_thread(&self) -> bool {

@@ -85,7 +85,7 @@ impl Session {
     ) -> Result<Vec<Notice>, Fault> {
         let mut added = Additions::default();
         let mut items = self.read(thread, request, &mut added)?;
-        let tail = tail_start(&items, request.prompt.history.len());
+        let tail = self.tail_start(&items, request.prompt.history.len());
         for item in items[tail..].iter_mut().filter(|item| item.parts.is_none()) {
             item.parts = Some(added.count(request.read(item.json)?)?);
         }
@@ -147,6 +147,16 @@ impl Session {
             add(item, Key::raw(item.raw()), &|| request.read(item))?;
         }
         Ok(items)
+    }
+
+    /// The index of the first item after the last landmark. A landmark at the very end counts only
+    /// if the model produced it: otherwise it starts a reply that the model is to continue.
+    fn tail_start(&self, items: &[Item<'_>], history: usize) -> usize {
+        let is_prefill =
+            |item: &Item<'_>| item.landmark.is_some_and(|key| !self.produced.contains_key(&key));
+        let end = items.len() - items.iter().rev().take_while(|item| is_prefill(item)).count();
+        let landmark = items[..end].iter().rposition(|item| item.landmark.is_some());
+        landmark.map_or(items.len() - history, |landmark| landmark + 1)
     }
 
     fn update_facts(
@@ -266,14 +276,6 @@ impl Session {
     fn is_unseen(&self, key: Key, scope: usize) -> bool {
         !self.seen.contains(&key.nth(scope)) && !self.seen.contains(&key.nth(MAIN))
     }
-}
-
-/// The index of the first item after the last landmark. A landmark at the very end does not count:
-/// it is the start of a reply that the model is to continue, or a summary of what precedes it.
-fn tail_start(items: &[Item<'_>], history: usize) -> usize {
-    let end = items.iter().rposition(|item| item.landmark.is_none()).map_or(0, |last| last + 1);
-    let after_landmark = items[..end].iter().rposition(|item| item.landmark.is_some());
-    after_landmark.map_or(items.len() - history, |landmark| landmark + 1)
 }
 
 /// The item and part of the last words in the user's role, unless a landmark follows them.

@@ -219,3 +219,16 @@ fn each_sign_of_drift_is_reported_once() {
         post("/v1/responses", "originator: codex_exec\r\n", json!({"model": "m", "input": "go"}));
     check(&[unnamed], &["User: go", "Drift gap: codex sent a request without a session id"]);
 }
+
+#[test]
+fn an_old_app_server_compacts_under_its_back_ends_name() {
+    let headers = "originator: shop\r\nuser-agent: shop/0.106.0 (Debian 12.0.0; x86_64) unknown (shop; 1)\r\nsession_id: s\r\n";
+    let history = [user("go"), answer("done"), user("unsent")];
+    let steps = [
+        ask(&history[..1]),
+        reply(&history[1..2]),
+        post("/v1/responses/compact", headers, json!({"model": "m", "input": history})),
+        status(200, json!({"object": "response.compaction", "output": history})),
+    ];
+    check(&steps, &["User: go", "Answer: done", "[compaction] User: unsent"]);
+}

@@ -66,6 +66,16 @@ fn the_reply_to_a_torn_request_still_yields_its_call() {
 }
 
 #[test]
+fn history_that_only_the_server_holds_is_a_gap() {
+    let delta =
+        post("/v1/responses", "", json!({"previous_response_id": "earlier", "input": "go"}));
+    check(
+        &[delta],
+        &["Conversation gap: the conversation continues a reply that was not seen", "User: go"],
+    );
+}
+
+#[test]
 fn unreadable_model_traffic_is_a_gap() {
     check(
         &[post("/v1/responses", "", r#"{"model":"#)],

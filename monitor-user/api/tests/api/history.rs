@@ -115,6 +115,19 @@ fn compaction_repeats_nothing_and_hides_nothing() {
 }
 
 #[test]
+fn output_at_the_end_of_a_request_neither_hides_nor_repeats_words() {
+    let history = [user("yes"), answer("ok"), user("yes"), answer("ok")];
+    let start = [ask(&history[..1]), reply(&[answer("ok")])];
+    let prefilled = ask(&[&history[..3], &[answer("Well,")]].concat());
+    check(
+        &[&start[..], &[prefilled]].concat(),
+        &["User: yes", "Answer: ok", "User: yes", "Answer: Well,"],
+    );
+    let resent = [ask(&history[..3]), reply(&[answer("ok")]), ask(&history)];
+    check(&[&start[..], &resent].concat(), &["User: yes", "Answer: ok", "User: yes", "Answer: ok"]);
+}
+
+#[test]
 fn a_call_id_that_is_used_again_is_a_new_call() {
     let history = [user("go"), call("0"), result("0", "same"), call("0"), result("0", "same")];
     let steps = [
