@@ -90,6 +90,20 @@ fn every_form_of_call_and_result_is_read() {
 }
 
 #[test]
+fn the_newest_generation_has_no_unknown_rows() {
+    let offered =
+        json!({ "type": "additional_tools", "tools": [{ "name": "exec", "description": "Runs" }] });
+    let imported = import(lines(&[
+        header("s"),
+        item(1, offered),
+        row(1, "world_state", json!({ "full": true })),
+        row(1, "token_usage_record", json!({})),
+        row(2, "inter_agent_communication", json!({ "content": "done" })),
+    ]));
+    assert_eq!(story(&imported), ["s tool exec Runs", "s User[agent_message] done"]);
+}
+
+#[test]
 fn older_generations_have_no_labels() {
     let head = json!({ "id": "s", "timestamp": time(0), "instructions": null });
     let context = "<environment_context><cwd>/root/app</cwd></environment_context>";

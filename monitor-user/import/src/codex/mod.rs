@@ -3,8 +3,11 @@
 //! There are three generations: one JSON document with `items`; JSON Lines of bare items under a
 //! header; and JSON Lines of `{timestamp, type, payload}`, whose events tell what the user typed.
 
+mod shape;
+
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
+use shape::{Item, Meta, Row, Said, Turn};
 use whoasked_record::{Event, Message, Role, Tool, label};
 
 use crate::{
@@ -18,6 +21,23 @@ const TYPED: &str = "user_message";
 const NOT_TYPED: &str = "response_item";
 /// How many records may lie between a message and the event that says that it was typed.
 const ECHO_DISTANCE: usize = 32;
+
+/// Types of row and of item that hold nothing readable that was said to or by the model.
+const BOOKKEEPING: [&str; 13] = [
+    "compaction",
+    "compaction_summary",
+    "compaction_trigger",
+    "configuration_update",
+    "context_compaction",
+    "dynamic_tools_updated",
+    "ghost_snapshot",
+    "id_allocation",
+    "inter_agent_communication_metadata",
+    "realtime_item",
+    "security_risk_score",
+    "token_usage_record",
+    "world_state",
+];
 
 /// What a row says of its file, if it is one of Codex's. Only a header names the session.
 pub(crate) fn identify(text: &str) -> Option<Identity> {
@@ -168,11 +188,9 @@ impl Rollout {
                 let input = json::text_of(item.arguments.or(item.input).or(item.action));
                 sink.call(call_id(), qualified(item.namespace.as_deref(), tool), input);
             }
-            "agent_message" => {
-                let labels = self.labels(Some("agent_message"));
-                sink.message(Role::User, 0, labels, json::text_of(item.content));
-            }
-            "compaction" | "compaction_summary" | "context_compaction" | "ghost_snapshot" => {}
+            "agent_message" => self.relayed(item, sink),
+            "additional_tools" => tools(item.tools, None, sink)?,
+            name if BOOKKEEPING.contains(&name) => {}
             name => return Err(Fault::unknown(name)),
         }
         Ok(())
@@ -203,6 +221,16 @@ impl Rollout {
             sink.message(role, part, self.labels(kind), text);
         }
         Ok(())
+    }
+
+    /// What another agent of the same session sent.
+    fn relayed(&self, item: Item<'_>, sink: &mut Sink) {
+        sink.message(
+            Role::User,
+            0,
+            self.labels(Some("agent_message")),
+            json::text_of(item.content),
+        );
     }
 
     fn labels(&self, name: Option<&str>) -> Labels {
@@ -236,6 +264,10 @@ impl Reader for Rollout {
             ("", None) if row.is_bare_header() => self.header(serde_json::from_str(text)?, sink),
             ("", None) if row.record_type.is_some() => {}
             (_, None) => self.item(text, sink)?,
+            ("inter_agent_communication", Some(payload)) => {
+                self.relayed(json::parse(payload)?, sink)
+            }
+            (name, Some(_)) if BOOKKEEPING.contains(&name) => {}
             (name, Some(_)) => return Err(Fault::unknown(name)),
         }
         Ok(())
@@ -251,7 +283,7 @@ impl Reader for Rollout {
     }
 }
 
-/// Tools that a search brought in, alone or in one level of namespaces.
+/// Tools offered to the model, alone or in one level of namespaces.
 fn tools(list: Option<&RawValue>, namespace: Option<&str>, sink: &mut Sink) -> Result<(), Fault> {
     for tool in list.map_or(Ok(Vec::new()), json::parse::<Vec<Item<'_>>>)? {
         let name = qualified(namespace, tool.name.as_deref().unwrap_or(""));
@@ -286,91 +318,4 @@ fn stated_cwd(text: &str) -> Option<&str> {
     let context = text.strip_prefix("<environment_context>")?;
     let (_, rest) = context.split_once("<cwd>").or(context.split_once("working directory: "))?;
     rest.split(['<', '\n']).next()
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Row<'a> {
-    #[serde(rename = "type")]
-    kind: Text<'a>,
-    timestamp: Option<Text<'a>>,
-    payload: Option<&'a RawValue>,
-    id: Option<&'a RawValue>,
-    record_type: Option<&'a RawValue>,
-    #[serde(deserialize_with = "is_present")]
-    instructions: bool,
-}
-
-impl Row<'_> {
-    fn is_bare_header(&self) -> bool {
-        self.id.is_some() && self.timestamp.is_some() && self.instructions
-    }
-}
-
-fn is_present<'de, D: serde::Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
-    serde::de::IgnoredAny::deserialize(input).map(|_| true)
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Meta<'a> {
-    id: Option<Text<'a>>,
-    session_id: Option<Text<'a>>,
-    parent_thread_id: Option<Text<'a>>,
-    forked_from_id: Option<Text<'a>>,
-    cwd: Option<Text<'a>>,
-    cli_version: Option<Text<'a>>,
-    source: Value,
-    thread_source: Option<Text<'a>>,
-    instructions: Option<Text<'a>>,
-    base_instructions: Option<&'a RawValue>,
-}
-
-impl Meta<'_> {
-    fn is_branch(&self) -> bool {
-        self.source.is_object()
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-struct Turn<'a> {
-    turn_id: Option<Text<'a>>,
-    cwd: Option<Text<'a>>,
-    model: Option<Text<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-struct Said<'a> {
-    message: Option<&'a RawValue>,
-    item: Option<&'a RawValue>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Item<'a> {
-    #[serde(rename = "type")]
-    kind: Text<'a>,
-    id: Option<Text<'a>>,
-    call_id: Option<Text<'a>>,
-    role: Option<Text<'a>>,
-    name: Option<Text<'a>>,
-    namespace: Option<Text<'a>>,
-    description: Option<Text<'a>>,
-    content: Option<&'a RawValue>,
-    summary: Option<&'a RawValue>,
-    arguments: Option<&'a RawValue>,
-    input: Option<&'a RawValue>,
-    action: Option<&'a RawValue>,
-    output: Option<&'a RawValue>,
-    tools: Option<&'a RawValue>,
-    #[serde(rename = "internal_chat_message_metadata_passthrough")]
-    passthrough: Option<Passthrough<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-struct Passthrough<'a> {
-    content_item_kinds: Option<Vec<Option<Text<'a>>>>,
 }

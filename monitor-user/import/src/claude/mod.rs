@@ -1,9 +1,11 @@
 //! Claude Code's transcripts.
 
+mod shape;
+
 use std::collections::HashSet;
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
+use shape::{Attachment, Block, Carrier, Progress, Row, not_human};
 use whoasked_record::Role;
 
 use crate::{
@@ -40,6 +42,7 @@ const BOOKKEEPING_ROWS: [&str; 19] = [
 
 /// Attachments that repeat the model's own to-do list.
 const REMINDERS: [&str; 2] = ["task_reminder", "todo_reminder"];
+const MAX_ATTACHMENT_DEPTH: u8 = 5;
 
 /// What a row says of its file, if it is one of Claude Code's. Bookkeeping names no session.
 pub(crate) fn identify(row: &str) -> Option<Identity> {
@@ -147,110 +150,6 @@ impl Reader for Transcript<'_> {
     }
 }
 
-fn attachment(raw: &RawValue, sink: &mut Sink) -> Result<(), Fault> {
-    let name = json::type_of(raw)?;
-    if REMINDERS.contains(&&*name) {
-        return Ok(());
-    }
-    let attachment: Attachment<'_> = json::parse(raw)?;
-    if name == "queued_command" {
-        let author = match attachment.command_mode.as_deref() {
-            _ if attachment.is_meta == Some(true) => "meta",
-            None | Some("prompt") => not_human(&attachment.origin).unwrap_or("queued_command"),
-            Some(mode) => mode,
-        };
-        sink.message(Role::User, 0, kind(author), json::text_of(attachment.prompt));
-        return Ok(());
-    }
-    let mut texts = Vec::new();
-    collect_text(raw, Attachment::MAX_DEPTH, &mut texts);
-    texts.retain(|text| !text.is_empty());
-    if !texts.is_empty() {
-        let mut labels = kind(&format!("attachment.{name}"));
-        let source = attachment.filename.or(attachment.path).or(attachment.hook_name);
-        labels.extend(source.map(|source| (NAME_LABEL.into(), source.into())));
-        sink.message(Role::User, 0, labels, texts.join("\n"));
-    }
-    Ok(())
-}
-
-/// Attachments come in dozens of types, which all keep their text under a few keys.
-fn collect_text(value: &RawValue, depth: u8, texts: &mut Vec<String>) {
-    let inner = match value.get().as_bytes().first() {
-        Some(b'"') => return texts.push(json::text_of(Some(value))),
-        Some(b'[') if depth > 0 => json::parse(value).unwrap_or_default(),
-        Some(b'{') if depth > 0 => json::parse(value).map(Carrier::values).unwrap_or_default(),
-        _ => return,
-    };
-    inner.into_iter().for_each(|value| collect_text(value, depth - 1, texts));
-}
-
-fn not_human<'a>(origin: &'a Option<Origin<'_>>) -> Option<&'a str> {
-    origin.as_ref().map(|origin| &*origin.kind).filter(|kind| *kind != "human")
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Row<'a> {
-    #[serde(rename = "type")]
-    kind: Text<'a>,
-    subtype: Option<Text<'a>>,
-    uuid: Option<Text<'a>>,
-    parent_uuid: Option<&'a RawValue>,
-    logical_parent_uuid: Option<&'a RawValue>,
-    session_id: Option<Text<'a>>,
-    agent_id: Option<Text<'a>>,
-    timestamp: Option<Text<'a>>,
-    cwd: Option<Text<'a>>,
-    version: Option<Text<'a>>,
-    is_sidechain: Option<bool>,
-    is_meta: Option<bool>,
-    is_compact_summary: Option<bool>,
-    origin: Option<Origin<'a>>,
-    prompt_source: Option<Text<'a>>,
-    message: Option<Turn<'a>>,
-    content: Option<&'a RawValue>,
-    attachment: Option<&'a RawValue>,
-    data: Option<&'a RawValue>,
-}
-
-impl Row<'_> {
-    /// The row's type, or the flag that says that no person typed it.
-    fn author(&self) -> String {
-        let flags = [(self.is_compact_summary, "compact_summary"), (self.is_meta, "meta")];
-        let flag = flags.into_iter().find_map(|(is_set, name)| is_set?.then_some(name));
-        let system = self.prompt_source.as_deref().filter(|source| *source == "system");
-        flag.or(not_human(&self.origin)).or(system).unwrap_or("user").into()
-    }
-}
-
-#[derive(Deserialize)]
-struct Origin<'a> {
-    #[serde(borrow, default)]
-    kind: Text<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-struct Turn<'a> {
-    model: Option<Text<'a>>,
-    content: Content<'a, Block<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Block<'a> {
-    #[serde(rename = "type")]
-    kind: Text<'a>,
-    text: Option<Text<'a>>,
-    thinking: Option<Text<'a>>,
-    id: Text<'a>,
-    name: Text<'a>,
-    input: Option<&'a RawValue>,
-    tool_use_id: Text<'a>,
-    content: Option<&'a RawValue>,
-}
-
 impl Block<'_> {
     /// `author` is `None` for the model.
     fn record(self, part: usize, author: Option<&str>, sink: &mut Sink) -> Result<(), Fault> {
@@ -276,47 +175,40 @@ impl Block<'_> {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Progress<'a> {
-    agent_id: Option<Text<'a>>,
-    message: Option<Row<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Attachment<'a> {
-    prompt: Option<&'a RawValue>,
-    command_mode: Option<Text<'a>>,
-    is_meta: Option<bool>,
-    origin: Option<Origin<'a>>,
-    filename: Option<Text<'a>>,
-    path: Option<Text<'a>>,
-    hook_name: Option<Text<'a>>,
-}
-
-impl Attachment<'_> {
-    const MAX_DEPTH: u8 = 5;
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Carrier<'a> {
-    content: Option<&'a RawValue>,
-    contents: Option<&'a RawValue>,
-    text: Option<&'a RawValue>,
-    file: Option<&'a RawValue>,
-    snippet: Option<&'a RawValue>,
-    skills: Option<&'a RawValue>,
-    added_blocks: Option<&'a RawValue>,
-    blocking_error: Option<&'a RawValue>,
-}
-
-impl<'a> Carrier<'a> {
-    fn values(self) -> Vec<&'a RawValue> {
-        let Self { content, contents, text, file, snippet, skills, added_blocks, blocking_error } =
-            self;
-        let all = [content, contents, text, file, snippet, skills, added_blocks, blocking_error];
-        all.into_iter().flatten().collect()
+fn attachment(raw: &RawValue, sink: &mut Sink) -> Result<(), Fault> {
+    let name = json::type_of(raw)?;
+    if REMINDERS.contains(&&*name) {
+        return Ok(());
     }
+    let attachment: Attachment<'_> = json::parse(raw)?;
+    if name == "queued_command" {
+        let author = match attachment.command_mode.as_deref() {
+            _ if attachment.is_meta == Some(true) => "meta",
+            None | Some("prompt") => not_human(&attachment.origin).unwrap_or("queued_command"),
+            Some(mode) => mode,
+        };
+        sink.message(Role::User, 0, kind(author), json::text_of(attachment.prompt));
+        return Ok(());
+    }
+    let mut texts = Vec::new();
+    collect_text(raw, MAX_ATTACHMENT_DEPTH, &mut texts);
+    texts.retain(|text| !text.is_empty());
+    if !texts.is_empty() {
+        let mut labels = kind(&format!("attachment.{name}"));
+        let source = attachment.filename.or(attachment.path).or(attachment.hook_name);
+        labels.extend(source.map(|source| (NAME_LABEL.into(), source.into())));
+        sink.message(Role::User, 0, labels, texts.join("\n"));
+    }
+    Ok(())
+}
+
+/// Attachments come in dozens of types, which all keep their text under a few keys.
+fn collect_text(value: &RawValue, depth: u8, texts: &mut Vec<String>) {
+    let inner = match value.get().as_bytes().first() {
+        Some(b'"') => return texts.push(json::text_of(Some(value))),
+        Some(b'[') if depth > 0 => json::parse(value).unwrap_or_default(),
+        Some(b'{') if depth > 0 => json::parse(value).map(Carrier::values).unwrap_or_default(),
+        _ => return,
+    };
+    inner.into_iter().for_each(|value| collect_text(value, depth - 1, texts));
 }
