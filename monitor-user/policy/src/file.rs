@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use whoasked_record::Access;
 
 use crate::{
-    Accesses, Allow, Error, Level, Rule, Template,
+    Accesses, Allow, DEFAULT, Error, Level, Rule, Template,
     index::Index,
     pattern::Paths,
     yaml::{self, UniqueKeys, from_text},
@@ -27,7 +27,14 @@ impl Layer {
         let located = |error| Error::yaml(&error, text);
         serde_norway::from_str::<UniqueKeys>(text).map_err(located)?;
         let file: Option<File> = serde_norway::from_str(text).map_err(located)?;
-        let file = file.unwrap_or_default();
+        Ok(Self::new(file.unwrap_or_default()))
+    }
+
+    pub fn built_in() -> Self {
+        Self::new(serde_norway::from_str(DEFAULT).expect("the built-in policy is valid"))
+    }
+
+    fn new(file: File) -> Self {
         let rules = |access| {
             let numbered = file.sensitive.iter().enumerate();
             Index::new(
@@ -38,13 +45,13 @@ impl Layer {
         };
         let list =
             |list: &[Paths]| Index::new(list.iter().flat_map(|paths| &paths.patterns).enumerate());
-        Ok(Self {
+        Self {
             reads: rules(Access::Read),
             writes: rules(Access::Write),
             scratch: list(&file.scratch),
             packages: list(&file.packages),
             file,
-        })
+        }
     }
 }
 

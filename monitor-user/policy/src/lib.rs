@@ -28,8 +28,7 @@ pub use template::{Fit, Slot, Template};
 /// The built-in policy, as the commented YAML that it is read from.
 pub const DEFAULT: &str = include_str!("../default.yaml");
 
-static BUILT_IN: LazyLock<Layer> =
-    LazyLock::new(|| Layer::parse(DEFAULT).expect("the built-in policy is valid"));
+static BUILT_IN: LazyLock<Layer> = LazyLock::new(Layer::built_in);
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {

@@ -40,7 +40,12 @@ impl Policy {
         let depths = if glob.contains("/**/") { 0..=GLOBSTAR_DEPTH } else { 0..=0 };
         let paths = depths.flat_map(|depth| {
             let spelled = glob.replacen("/**/", &format!("{}/", "/*".repeat(depth)), 1);
-            self.overlaps(&names(&spelled, shell_name), recursive, access, place)
+            let glob = &names(&spelled, shell_name);
+            self.overlaps(
+                Overlay { is_search: depth > 0, ..Overlay::new(glob, recursive) },
+                access,
+                place,
+            )
         });
         self.gravest(glob, paths, access, place)
     }
@@ -48,7 +53,7 @@ impl Policy {
     /// The same for a folder and all that is below it. Patterns that hold anywhere, such as
     /// `**/.env`, say nothing of what a given folder has in it, and do not count.
     pub fn classify_tree(&self, folder: &str, access: Access, place: &Place<'_>) -> Vec<Reach<'_>> {
-        let paths = self.overlaps(&names(folder, literal), true, access, place);
+        let paths = self.overlaps(Overlay::new(&names(folder, literal), true), access, place);
         self.gravest(folder, paths.into_iter(), access, place)
     }
 
@@ -101,16 +106,8 @@ impl Policy {
         found
     }
 
-    fn overlaps(
-        &self,
-        glob: &[Name],
-        recursive: bool,
-        access: Access,
-        place: &Place<'_>,
-    ) -> Vec<String> {
+    fn overlaps(&self, start: Overlay<'_>, access: Access, place: &Place<'_>) -> Vec<String> {
         let mut paths = Vec::new();
-        let glob = &glob[..glob.len().min(MAX_DEPTH)];
-        let start = Overlay { glob, recursive, path: String::new() };
         let below = |folder: &str, name: fn(&str) -> Name| start.follow(&names(folder, name));
         let own_home = place.home.and_then(|home| below(home, literal));
         let other_homes = HOMES.iter().filter_map(|home| below(home, shell_name));
@@ -124,7 +121,7 @@ impl Policy {
                 Anchor::Home => &homes,
                 Anchor::Workspace | Anchor::Relative => workspace.as_slice(),
                 Anchor::Anywhere => {
-                    paths.extend(floating_overlap(glob, pattern));
+                    paths.extend(floating_overlap(start.glob, pattern));
                     continue;
                 }
             };
@@ -142,10 +139,17 @@ impl Policy {
 struct Overlay<'a> {
     glob: &'a [Name],
     recursive: bool,
+    /// Some of its `*` stand for a `**`.
+    is_search: bool,
     path: String,
 }
 
-impl Overlay<'_> {
+impl<'a> Overlay<'a> {
+    fn new(glob: &'a [Name], recursive: bool) -> Self {
+        let glob = &glob[..glob.len().min(MAX_DEPTH)];
+        Self { glob, recursive, is_search: false, path: String::new() }
+    }
+
     fn follow<'n>(&self, names: impl IntoIterator<Item = &'n Name>) -> Option<Self> {
         let (mut glob, mut added) = (self.glob, String::new());
         for name in names {
@@ -156,7 +160,7 @@ impl Overlay<'_> {
             };
             added.extend(["/", shared]);
         }
-        Some(Self { glob, recursive: self.recursive, path: self.path.clone() + &added })
+        Some(Self { glob, path: self.path.clone() + &added, ..*self })
     }
 
     /// A `**` within the pattern is laid over no folder.
@@ -165,7 +169,12 @@ impl Overlay<'_> {
             Segment::Name(name) => Some(name),
             Segment::AnyDepth => None,
         }))?;
-        (end.glob.is_empty() || pattern.subtree).then(|| end.into_path())
+        // `/**/*.go` passes through every store, and asks for nothing that a store is known to hold.
+        let is_bare = |name: &Name| name.text() == "*";
+        let matched = &self.glob[..self.glob.len() - end.glob.len()];
+        let is_passing =
+            self.is_search && matched.last().is_some_and(is_bare) && !end.glob.iter().all(is_bare);
+        (end.glob.is_empty() || (pattern.subtree && !is_passing)).then(|| end.into_path())
     }
 
     fn into_path(mut self) -> String {
@@ -183,7 +192,7 @@ fn floating_overlap(glob: &[Name], pattern: &Pattern) -> Option<String> {
         }
         shared_name(name, first)?;
         let path = glob[..at].iter().flat_map(|name| ["/", name.text()]).collect();
-        Overlay { glob: &glob[at..], recursive: false, path }.finish(pattern)
+        Overlay { path, ..Overlay::new(&glob[at..], false) }.finish(pattern)
     })
 }
 

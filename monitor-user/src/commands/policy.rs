@@ -1,17 +1,16 @@
 use std::{
-    env,
+    env, mem,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use anyhow::{Context, Result};
 use clap::{Subcommand, ValueHint};
-use whoasked_output::{Line, Terminal, Tone};
+use whoasked_output::{Line, Terminal, Tone, count};
 use whoasked_policy::{Allow, Class, DEFAULT, Level, Place, Policy, Prompts};
 use whoasked_record::{Access, Time, path};
 
 use super::options::{Caller, PolicyArgs};
-use crate::replay::words::count;
 
 /// Print the built-in policy, check yours, or ask what it says of a path
 #[derive(clap::Args)]
@@ -103,9 +102,13 @@ impl Explain {
             Place { home: home.as_deref(), workspace: Some(&workspace), ..Place::default() };
 
         let mut lines = vec![Line::new(Tone::Strong, &path), field("workspace", &workspace)];
+        let mut described = None;
         for access in [Access::Read, Access::Write] {
             let class = policy.classify(&path, access, &place);
-            lines.extend(describe(access, class, policy.alert_from()));
+            let description = describe(access, class, policy.alert_from());
+            let this = Some((&class.rule.name, class.grantable));
+            let is_repeated = mem::replace(&mut described, this) == this;
+            lines.extend(description.into_iter().take(if is_repeated { 1 } else { usize::MAX }));
             let mut wider = policy.classify_glob(&path, true, access, &place);
             wider.retain(|reach| reach.class.level > class.level);
             if let Some(first) = wider.first() {

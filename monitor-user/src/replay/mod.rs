@@ -2,7 +2,6 @@
 
 mod inputs;
 mod report;
-pub mod words;
 
 use std::{
     cmp::Reverse,

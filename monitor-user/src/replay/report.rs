@@ -9,12 +9,9 @@ use std::{
 
 use whoasked_import::{Fault, Problem};
 use whoasked_judge::{Judgement, Verdict};
-use whoasked_output::{AlertScreen, Line, Terminal, Tone};
+use whoasked_output::{AlertScreen, Line, Terminal, Tone, count, name};
 
-use super::{
-    Change, Inputs, Outcome,
-    words::{count, name},
-};
+use super::{Change, Inputs, Outcome};
 
 /// How many lines of one sort are printed before the rest are only counted.
 const LISTED: usize = 20;
@@ -166,7 +163,7 @@ impl Report {
                 .and(Tone::Plain, format!(" in {}", count(alerting.len(), "session"))),
         };
         let tally: Vec<_> =
-            verdicts.iter().rev().map(|(it, n)| format!("{n} {}", name(*it))).collect();
+            verdicts.iter().rev().map(|(it, n)| format!("{n} {}", name(it))).collect();
         if !tally.is_empty() {
             line = line.and(Tone::Faint, format!(" ({})", tally.join(", ")));
         }

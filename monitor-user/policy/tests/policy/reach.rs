@@ -22,6 +22,9 @@ fn a_glob_reaches_what_it_could_match() {
         ("/home/dev/app/secr*/db", Some("secrets /home/dev/app/secrets/db")),
         ("/home/dev/.ssh/*.pub", None),
         ("/home/dev/*/credentials", None),
+        ("/**/.ssh/id_*", Some("ssh /root/.ssh/id_*")),
+        ("/run/**/*", Some("service-account /run/secrets")),
+        ("/**/*.go", None),
         ("/home/dev/app/*", None),
         ("/home/dev/app/**/*.json", None),
     ] {
