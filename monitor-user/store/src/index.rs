@@ -1,6 +1,9 @@
 //! Finds the sandbox and record of an id. The index is one file of lines, searched as bytes.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    io::{self, BufRead, BufReader, Read},
+};
 
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
@@ -49,9 +52,31 @@ impl Hit {
 
 /// The entries for `id`, or else for the ids that start with it, oldest first.
 pub fn search(index: &[u8], id: &str) -> Vec<Hit> {
-    let exact = format!("{{\"id\":{}", quoted(clip(id)));
+    let exact = line_start(id);
     let hits = starting_with(index, &exact);
     if hits.is_empty() { starting_with(index, &exact[..exact.len() - 1]) } else { hits }
+}
+
+/// The lines that [`search`] could find. Passing the index through a small buffer is several times
+/// quicker than holding it all.
+pub fn candidates(index: impl Read, id: &str) -> io::Result<Vec<u8>> {
+    const BLOCK: u64 = 128 << 10;
+
+    let exact = line_start(id);
+    let start = memmem::Finder::new(&exact[..exact.len() - 1]);
+    let (mut index, mut block, mut lines) = (BufReader::new(index), Vec::new(), Vec::new());
+    while index.by_ref().take(BLOCK).read_to_end(&mut block)? > 0 {
+        index.by_ref().take(BLOCK).read_until(b'\n', &mut block)?;
+        for line in start.find_iter(&block).map(|at| &block[at..]) {
+            lines.extend(&line[..memchr::memchr(b'\n', line).map_or(0, |end| end + 1)]);
+        }
+        block.clear();
+    }
+    Ok(lines)
+}
+
+fn line_start(id: &str) -> String {
+    format!("{{\"id\":{}", quoted(clip(id)))
 }
 
 /// The sandboxes that an index covers.
@@ -77,4 +102,18 @@ fn starting_with(index: &[u8], start: &str) -> Vec<Hit> {
 
 pub fn clip(id: &str) -> &str {
     &id[..id.floor_char_boundary(MAX_ID)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::line;
+
+    #[test]
+    fn no_line_is_lost_between_blocks() {
+        let hit = |n| line(&Hit::new(&format!("call_{n}"), Kind::Call, "box", n));
+        let index: Vec<u8> = (0..10_000).flat_map(hit).collect();
+        assert!(candidates(index.as_slice(), "call_").unwrap() == index);
+        assert_eq!(candidates(index.as_slice(), "call_9999").unwrap(), hit(9999));
+    }
 }

@@ -73,9 +73,12 @@ impl Capture {
         let Form::Store { root, sandboxes } = &self.0 else {
             return Ok(index::search(&self.unindexed(&[])?, id));
         };
-        let index = optional(root.read(INDEX))?.unwrap_or_default();
-        let mut hits = index::search(&index, id);
+        let file = optional(root.open_file(INDEX))?;
+        let candidates = file.map(|file| index::candidates(file, id)).transpose();
+        let mut hits =
+            index::search(&candidates.at(root.path().join(INDEX))?.unwrap_or_default(), id);
         if hits.is_empty() {
+            let index = optional(root.read(INDEX))?.unwrap_or_default();
             hits = index::search(&self.unindexed(&index)?, id);
         }
         let (kept, gone): (Vec<_>, Vec<_>) = hits

@@ -114,6 +114,15 @@ impl Ledger {
         }
     }
 
+    /// Replaces the guesses about an inherited log with what its records are worth.
+    pub fn revalue(&mut self, sandbox: &str, records: Vec<(u64, Worth)>) {
+        for piece in self.log(sandbox).pieces.values_mut() {
+            piece.worth =
+                piece.worth.map(|it| if it == Worth::Alert { it } else { Worth::Activity });
+        }
+        records.into_iter().for_each(|(record, worth)| self.value(sandbox, record, worth));
+    }
+
     pub fn remove(&mut self, sandbox: &str) {
         self.bytes -= self.logs.remove(sandbox).map_or(0, |log| log.bytes);
     }

@@ -326,7 +326,7 @@ impl Drop for LogWriter {
     }
 }
 
-fn worth(record: &Record, step: &Step) -> Worth {
+pub(super) fn worth(record: &Record, step: &Step) -> Worth {
     if step.judgements.iter().any(|judgement| judgement.verdict.alerts()) {
         return Worth::Alert;
     }

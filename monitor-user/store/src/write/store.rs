@@ -14,7 +14,8 @@ use whoasked_record::{Sandbox, Source};
 use super::{
     Limits, LogWriter,
     journal::Journal,
-    ledger::{Ledger, Victim},
+    ledger::{Ledger, Victim, Worth},
+    log::worth,
 };
 use crate::{
     Capture, Cause, Error, Log, Owner, Replay, Result,
@@ -142,7 +143,7 @@ impl Store {
     ) -> Result<Opened> {
         let sent = log.judgements().unwrap_or_default();
         let sent = sent.iter().rfind(|it| it.verdict.alerts()).map(|alert| alert.record);
-        let mut unsent = Vec::new();
+        let (mut unsent, mut worths) = (Vec::new(), Vec::new());
         let mut summarizer = Summarizer::new(writer.sandbox().clone());
         let mut replay = Replay::falling_back_on(log, policy.clone());
         for item in &mut replay {
@@ -157,12 +158,17 @@ impl Store {
             };
             summarizer.observe(entry.number, &entry.record, &step);
             summarizer.index.clear();
+            let worth = worth(&entry.record, &step);
+            worths.extend((worth > Worth::Activity).then_some((entry.number, worth)));
+            let origins = step.judgements.iter().filter_map(|it| it.origin.as_ref());
+            worths.extend(origins.map(|origin| (origin.record, Worth::Context)));
             // Evidence is flushed just before its alert, so only the last record can owe one.
             unsent = step.judgements;
             let is_owed = entry.number >= last_segment && sent < Some(entry.number);
             unsent.retain(|judgement| is_owed && judgement.verdict.alerts());
         }
 
+        self.state().ledger.revalue(log.id(), worths);
         let (judge, mut end) = replay.into_parts();
         // Even a segment with no readable record keeps its name.
         end.next = end.next.max(last_segment + 1);

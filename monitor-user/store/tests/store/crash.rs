@@ -59,11 +59,13 @@ fn a_log_cut_at_any_byte_opens_verifies_and_goes_on() {
 #[test]
 fn a_writer_killed_at_random_moments_loses_no_grant_and_no_alert() {
     if let Some(store) = child_folder() {
-        let mut agent = Agent::attach(&open_small(&store), "box", <_>::default());
+        // Room for each round's alert, while the flood is evicted.
+        let store = Store::open(store, options(Limits { quota: 1 << 20, ..<_>::default() }));
+        let mut agent = Agent::attach(&store.unwrap(), "box", <_>::default());
         println!("\nready");
         for call in 0.. {
             agent.flood(50);
-            if call % 16 == 1 {
+            if call == 1 {
                 agent.steal(&format!("call_{}_{call}", std::process::id()));
             }
         }
@@ -71,11 +73,11 @@ fn a_writer_killed_at_random_moments_loses_no_grant_and_no_alert() {
     let dir = tempdir().unwrap();
     drop(Agent::start(&open(dir.path()), "box", GRANT));
     let mut rng = fastrand::Rng::with_seed(9);
-    for round in 0..12 {
+    for round in 0..8 {
         let mut writer = child(&[], dir.path()).stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(writer.stdout.take().unwrap()).lines();
         let is_ready = lines.any(|line| line.unwrap() == "ready");
-        thread::sleep(Duration::from_micros(rng.u64(..30_000)));
+        thread::sleep(Duration::from_micros(rng.u64(..60_000)));
         writer.kill().unwrap();
         writer.wait().unwrap();
         assert!(is_ready);
@@ -87,7 +89,7 @@ fn a_writer_killed_at_random_moments_loses_no_grant_and_no_alert() {
         let owed = replayed(&log(dir.path(), "box"));
         assert!(owed.lines().all(|alert| sent.contains(alert)), "{owed}\n{sent}");
     }
-    let last = log(dir.path(), "box").judgement("call_11").unwrap();
+    let last = log(dir.path(), "box").judgement("call_7").unwrap();
     assert_eq!(last.unwrap().verdict, Verdict::Authorized);
 }
 

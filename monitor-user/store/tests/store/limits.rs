@@ -46,6 +46,20 @@ fn a_flood_loses_its_own_records_and_keeps_its_alerts_and_grants() {
 }
 
 #[test]
+fn after_a_restart_a_flood_still_goes_before_conversation() {
+    let dir = tempdir().unwrap();
+    let mut agent = Agent::start(&open_small(dir.path()), "box", PROMPT);
+    agent.flood(40);
+    agent.run("call_a", "ls");
+    agent.flood(100);
+    drop(agent);
+    Agent::attach(&open_small(dir.path()), "box", <_>::default()).flood(400);
+    let missing = verify(dir.path()).remove(0).missing;
+    assert!(!missing.is_empty() && missing.iter().all(|mark| !mark.conversation));
+    assert!(missing[0].first < 20, "the flood from before the restart is evicted too");
+}
+
+#[test]
 fn evicted_conversation_is_a_gap_for_the_reader() {
     let dir = tempdir().unwrap();
     let mut agent = Agent::start(&open_small(dir.path()), "box", PROMPT);
