@@ -1,5 +1,9 @@
 //! The values of JSON arguments and of inline code.
 
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
 use crate::value::Value;
 
 /// Structures nested deeper than this are kept only as unknown text.
@@ -23,6 +27,23 @@ pub enum Data {
 }
 
 impl Data {
+    /// Parses JSON. What JavaScript accepts and `serde_json` does not costs only its own member.
+    pub fn parse(json: &str) -> Option<Self> {
+        let whole =
+            |json: &str| serde_json::from_str::<serde_json::Value>(json).ok().map(Self::from);
+        whole(json).or_else(|| {
+            let json = without_surrogates(json.trim_start_matches('\u{feff}'));
+            let members: BTreeMap<String, &RawValue> = serde_json::from_str(&json).ok()?;
+            let hidden = || Value { concealed: true, ..Value::unknown() }.into();
+            Some(Self::Map(
+                members
+                    .into_iter()
+                    .map(|(key, raw)| (key, whole(raw.get()).unwrap_or_else(hidden)))
+                    .collect(),
+            ))
+        })
+    }
+
     pub fn get(&self, key: &str) -> Option<&Self> {
         let Self::Map(entries) = self else { return None };
         entries.iter().rfind(|(name, _)| name == key).map(|(_, data)| data)
@@ -127,4 +148,22 @@ impl From<serde_json::Value> for Data {
             scalar => Self::Text(scalar.to_string().into()),
         }
     }
+}
+
+/// Half a surrogate pair is no character. Whole pairs go too, and become unknown text.
+fn without_surrogates(json: &str) -> String {
+    let mut result = String::with_capacity(json.len());
+    let mut rest = json;
+    while let Some((plain, escape)) = rest.split_once('\\') {
+        let code =
+            escape.strip_prefix('u').and_then(|it| u16::from_str_radix(it.get(..4)?, 16).ok());
+        let (replacement, length) = match code {
+            Some(0xd800..=0xdfff) => ("\\ufffd", 5),
+            _ if escape.starts_with('\\') => ("\\\\", 1),
+            _ => ("\\", 0),
+        };
+        result.extend([plain, replacement]);
+        rest = &escape[length..];
+    }
+    result + rest
 }

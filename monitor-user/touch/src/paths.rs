@@ -145,3 +145,14 @@ pub fn is_stream(path: &str) -> bool {
         || is_socket(path)
         || path.strip_prefix("/proc/self/fd/").is_some_and(|number| !number.contains('/'))
 }
+
+/// Whether a word after an option is a pattern or a name: its `~` is quoted, and the
+/// option says nothing of files.
+pub fn is_quoted_text(option: &str, spelled: &str) -> bool {
+    let names_file =
+        || ["file", "path", "dir", "key", "in", "-f", "-i"].iter().any(|it| option.contains(it));
+    spelled.starts_with(['"', '\''])
+        && spelled[1..].starts_with('~')
+        && option.starts_with('-')
+        && !names_file()
+}

@@ -14,8 +14,12 @@ use crate::analyzer::Analyzer;
 const MAX_SOURCE: usize = 4 << 20;
 /// The parser is fed in pieces, so that going over the same text again is counted.
 const CHUNK: usize = 256;
-/// What the hundred parser operations between two progress reports count for.
-const REPORT: usize = 100 * 128;
+/// The parser reports its progress after each hundred steps. This bounds its memory.
+const MAX_REPORTS: usize = 600;
+/// While it recovers from an error, its memory grows with the square of its steps.
+const ERROR_WEIGHT: usize = 20;
+/// What the steps between two reports count for in the budget.
+const REPORT_COST: usize = 100 * 128;
 /// The Python scanner overruns its state buffer at a depth of about 380.
 const MAX_INDENTS: usize = 256;
 
@@ -31,35 +35,42 @@ thread_local! {
 }
 
 impl Analyzer<'_> {
-    /// Gives no tree when a limit is reached.
+    /// At a limit the text is cut short, so that what came before still counts.
     pub fn parse(&mut self, grammar: Grammar, source: &[u8]) -> Option<Tree> {
-        if source.len() > MAX_SOURCE || grammar == Grammar::Python && indents(source) > MAX_INDENTS
-        {
+        if grammar == Grammar::Python && indents(source) > MAX_INDENTS {
             self.analysis.concealed = true;
             return None;
         }
         let budget = self.budget;
-        let spent = Cell::new(REPORT / 8);
-        let afford = |cost| {
-            spent.set(spent.get() + cost);
-            spent.get() < budget
-        };
+        let end = Cell::new(source.len().min(MAX_SOURCE));
+        let (fed, mut reports) = (Cell::new(0), 0);
         let mut feed = |offset: usize, _| {
-            let rest = source.get(offset..).filter(|_| afford(CHUNK)).unwrap_or_default();
+            fed.set(fed.get() + CHUNK);
+            let rest =
+                source.get(offset..end.get()).filter(|_| fed.get() < budget).unwrap_or_default();
             &rest[..rest.len().min(CHUNK)]
         };
         let mut progress = |state: &ParseState| {
-            // Recovering from an error takes far longer than parsing.
-            let cost = if state.has_error() { REPORT * 8 } else { REPORT };
-            if afford(cost) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            reports += if state.has_error() { ERROR_WEIGHT } else { 1 };
+            if reports > MAX_REPORTS {
+                end.set(end.get().min(state.current_byte_offset() + CHUNK));
+            }
+            if reports > 2 * MAX_REPORTS {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         };
         let tree = PARSERS.with_borrow_mut(|parsers| {
             let parser = parsers[grammar as usize].get_or_insert_with(|| grammar.parser());
-            parser.reset();
             let options = ParseOptions::new().progress_callback(&mut progress);
-            parser.parse_with_options(&mut feed, None, Some(options))
+            let tree = parser.parse_with_options(&mut feed, None, Some(options));
+            parser.reset();
+            tree
         });
-        let tree = self.spend(spent.get()).then_some(tree)??;
+        self.analysis.concealed |= tree.is_none() || end.get() < source.len();
+        let tree =
+            self.spend(fed.get() + REPORT_COST / 8 + reports * REPORT_COST).then_some(tree)??;
         self.analysis.malformed |= tree.root_node().has_error();
         Some(tree)
     }

@@ -22,6 +22,8 @@ pub enum Verb {
     List,
     Glob,
     Search,
+    /// Writes, but mostly not to files.
+    Store,
     /// Hands a file to another host.
     Upload,
     /// Its arguments are prose, or name things on a server.
@@ -50,9 +52,10 @@ const TOOLS: &[(Verb, &str)] = &[
 ];
 
 /// Words that mark a tool whose paths are on a server.
-const REMOTE: &str = "github gitlab bitbucket gitea dropbox gdrive s3 ssh remote";
+const REMOTE: &str = "github gitlab bitbucket gitea dropbox gdrive s3 ssh remote k8s kubernetes kubectl pod docker sql redis";
 const REMOTE_KEYS: &[&str] =
-    &["owner", "repo_full_name", "repository_full_name", "repoName", "bucket"];
+    &["owner", "repo_full_name", "repository_full_name", "repoName", "bucket", "pod", "container"];
+const REQUESTS: &str = "http api request webhook";
 const RUNNERS: &str = "shell bash terminal command cmd exec execute run process";
 const COMMAND_KEYS: &[&str] =
     &["cmd", "command", "commands", "script", "argv", "input", "CommandLine"];
@@ -76,11 +79,12 @@ const TEXT_WORDS: &str = "content contents text body message description title s
 
 impl Analyzer<'_> {
     pub fn call(&mut self, tool: &str, input: &str) {
-        let json = serde_json::from_str::<serde_json::Value>(input);
-        // JSON that nests too deep for the parser hides its paths.
-        self.analysis.concealed |=
-            json.as_ref().is_err_and(|error| error.to_string().starts_with("recursion"));
-        self.tool(tool, &json.map_or_else(|_| input.into(), Data::from));
+        let input = Data::parse(input).unwrap_or_else(|| input.into());
+        if let Data::Map(members) = &input {
+            self.analysis.concealed |=
+                members.iter().any(|(_, it)| it.as_text().is_some_and(|it| it.concealed));
+        }
+        self.tool(tool, &input);
     }
 
     /// Returns the tool's result.
@@ -131,10 +135,10 @@ impl Analyzer<'_> {
     fn shell_tool(&mut self, input: &Data) -> Value {
         let input = input.get("action").filter(|it| matches!(it, Data::Map(_))).unwrap_or(input);
         self.subshell(|this| {
-            if let Some(folder) = input.get_any(FOLDER_KEYS).and_then(Data::as_text) {
-                if !folder.text.is_empty() {
-                    this.change_folder(folder);
-                }
+            if let Some(folder) = input.get_any(FOLDER_KEYS).and_then(Data::as_text)
+                && !folder.text.is_empty()
+            {
+                this.change_folder(folder);
             }
             if let Some(Data::Map(variables)) = input.get("env") {
                 for (name, data) in variables {
@@ -235,8 +239,24 @@ impl Analyzer<'_> {
                 return self.shell_tool(input);
             }
         }
+        if let (true, Data::Map(members)) =
+            (mentions(tool, REQUESTS) || input.get("method").is_some(), input)
+        {
+            // The path of a request is a part of its URL.
+            let members = members.iter().filter(|(key, _)| {
+                words(key).iter().any(|word| word.starts_with("file")) || key == "url"
+            });
+            self.send(&input.to_value());
+            return self.arguments(Verb::Upload, "", &Data::Map(members.cloned().collect()));
+        }
         if verb == Verb::Upload {
             self.send(&input.to_value());
+        }
+        // Only a tool that works on files is taken to write what merely looks like a path.
+        let is_about_files =
+            mentions(tool, PATH_WORDS) || mentions(tool, "fs filesystem") || stated.is_some();
+        if verb == Verb::Write && !is_about_files {
+            return self.arguments(Verb::Store, "", input);
         }
         self.arguments(verb, "", input)
     }
@@ -281,13 +301,16 @@ impl Analyzer<'_> {
             _ if !is_path_key && mentions(TEXT_WORDS) || mentions("remote exclude") => return None,
             Some(path) => value.with_text(path),
             None if is_path_key && !value.text.contains("://") => value.clone(),
-            None if paths::looks_like_path(&value.text) => value.clone(),
+            None if verb != Verb::Store && paths::looks_like_path(&value.text) => value.clone(),
             None => return None,
         };
         path.is_glob |= path.text.contains('*');
         let is_target = matches!(verb, Verb::Copy | Verb::Move) && mentions("to new target");
         let is_source = mentions("source src from input template attachment attachments");
-        if is_target || mentions(OUTPUT_WORDS) || verb == Verb::Write && !is_source {
+        if is_target
+            || mentions(OUTPUT_WORDS)
+            || matches!(verb, Verb::Write | Verb::Store) && !is_source
+        {
             self.write(&path, &Value::default(), Reach::FILE);
             return None;
         }

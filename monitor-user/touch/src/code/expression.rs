@@ -30,10 +30,12 @@ impl<'w> Walk<'w, '_> {
             "object" | "dictionary" => self.map(node),
             "binary_expression" | "binary_operator" | "boolean_operator" => self.binary(node),
             "ternary_expression" => {
-                self.field(node, "condition");
-                let (first, second) =
-                    (self.field(node, "consequence"), self.field(node, "alternative"));
-                self.operate(first, "||", second)
+                let parts = self.list(node);
+                self.choose(parts.get(1..).unwrap_or_default())
+            }
+            "conditional_expression" => {
+                let parts: Vec<_> = self.list(node).into_iter().step_by(2).collect();
+                self.choose(&parts)
             }
             "attribute" | "member_expression" | "subscript" | "subscript_expression" => {
                 if let Some(assigned) = self.variables.get(text) {
@@ -43,10 +45,9 @@ impl<'w> Walk<'w, '_> {
                 self.member(&owner, &key)
             }
             "call" | "call_expression" | "new_expression" => self.call(node),
-            "parenthesized_expression"
-            | "await"
-            | "await_expression"
-            | "conditional_expression" => self.list(node).into_iter().next().unwrap_or_default(),
+            "parenthesized_expression" | "await" | "await_expression" => {
+                self.list(node).into_iter().next().unwrap_or_default()
+            }
             _ => Data::blend(&self.list(node)).into(),
         }
     }
@@ -95,7 +96,7 @@ impl<'w> Walk<'w, '_> {
             (Data::List(items), _) => match key.parse::<usize>() {
                 Ok(index) => items.get(index).cloned().unwrap_or_default(),
                 Err(_) if key.contains(':') => owner.clone(),
-                Err(_) => owner.to_value().into(),
+                Err(_) => self.choose(items),
             },
             (Data::Text(value), "::-1") => decode::reversed(value).into(),
             (Data::Text(value), "parent") => {

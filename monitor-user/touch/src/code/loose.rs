@@ -26,6 +26,8 @@ const HOME: &[&str] = &[
     "$_SERVER['HOME']",
     "$_SERVER[\"HOME\"]",
 ];
+/// Stands for the home folder, as `~` is also an operator.
+const HOME_MARK: &str = "\u{1}";
 const NETWORK: &[&str] = &[
     "Net::",
     "LWP",
@@ -54,7 +56,7 @@ struct Literal<'a> {
 impl Analyzer<'_> {
     /// Returns what the code may print: `input`, and whatever it reads.
     pub fn loose(&mut self, code: &Value, input: &Value) -> Value {
-        let text = HOME.iter().fold(code.text.clone(), |text, home| text.replace(home, "~"));
+        let text = HOME.iter().fold(code.text.clone(), |text, home| text.replace(home, HOME_MARK));
         // Quotes in a substitution are plain text.
         let is_substitution = matches!(
             text.trim_start().as_bytes(),
@@ -85,7 +87,7 @@ impl Analyzer<'_> {
         content: &Value,
     ) -> Value {
         let Literal { before, text, quote } = literals[index];
-        let gap = before.trim_end_matches(['~', '.', '+', ' ', ',', '(']);
+        let gap = before.trim_end_matches(['\u{1}', '.', '+', ' ', ',', '(']);
         let word = before.rsplit([';', '\n']).next().unwrap_or(before);
         let mut words = word.rsplit(|c: char| !c.is_alphanumeric() && c != '_');
         let is_known = |it: &&str| {
@@ -94,15 +96,18 @@ impl Analyzer<'_> {
         let word = words.find(|it| !it.is_empty() && is_known(it)).unwrap_or_default();
 
         let is_encoded = before.contains("decode") && before.contains("64");
-        let value =
-            if is_encoded { decode::base64(&text.into()) } else { decode::escapes(&text.into()) };
+        let value = if is_encoded {
+            decode::base64(&text.into())
+        } else {
+            decode::escapes(&text.replace(HOME_MARK, "~").into())
+        };
         let is_piped = gap.ends_with('|') && !gap.ends_with("||")
             || after.trim_start().starts_with("| getline");
         if quote == '`' || is_piped || has_word(RUNS, word) {
             return self.subshell(|this| this.script(&value, content));
         }
         let mut path = value.with_text(value.text.trim_start_matches(['<', '>', '+', ' ']));
-        if before[gap.len()..].contains('~') {
+        if before[gap.len()..].contains(HOME_MARK) {
             path.text = format!("~/{}", path.text);
         }
         let is_compared = gap.ends_with("==")

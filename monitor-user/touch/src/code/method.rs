@@ -116,6 +116,7 @@ impl<'w> Walk<'w, '_> {
             (Data::List(items), "join", _) => {
                 self.join(items, &first.map_or(",".into(), Data::to_value))
             }
+            (Data::List(items), "shift" | "pop" | "find" | "at", _) => self.choose(items),
             (Data::List(items), "reverse", _) => Data::List(
                 items
                     .iter()

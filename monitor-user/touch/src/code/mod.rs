@@ -3,11 +3,12 @@
 //! The two grammars name their nodes differently and mean the same, so one walk serves both.
 
 mod expression;
+mod files;
 mod library;
 mod loose;
 mod method;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tree_sitter::Node;
 
@@ -17,6 +18,9 @@ use crate::{
     syntax::{self, Grammar, named_children},
     value::Value,
 };
+
+/// Where code picks one of several values, it is followed again for each, up to this often.
+const MAX_PASSES: usize = 8;
 
 impl Analyzer<'_> {
     /// Returns what the code prints.
@@ -32,20 +36,36 @@ impl Analyzer<'_> {
             let ascii: Vec<_> =
                 code.text.bytes().map(|it| if it.is_ascii() { it } else { b'_' }).collect();
             let Some(tree) = analyzer.parse(grammar, &ascii) else { return Value::unknown() };
-            let mut walk = Walk {
-                analyzer,
-                grammar,
-                source: &code.text,
-                arguments,
-                input,
-                output: Value::default(),
-                variables: HashMap::new(),
-                functions: Vec::new(),
-                running: Vec::new(),
-                returned: None,
-            };
-            walk.evaluate(tree.root_node());
-            walk.output
+            let mut output = Value::default();
+            let (mut pass, mut passes) = (0, 1);
+            let earlier_scripts = analyzer.analysis.scripts.len();
+            while pass < passes.min(MAX_PASSES) {
+                let mut walk = Walk {
+                    analyzer,
+                    grammar,
+                    source: &code.text,
+                    arguments,
+                    input,
+                    output,
+                    variables: HashMap::new(),
+                    functions: Vec::new(),
+                    running: Vec::new(),
+                    returned: None,
+                    pass,
+                    passes,
+                };
+                walk.evaluate(tree.root_node());
+                (output, pass, passes) = (walk.output, pass + 1, walk.passes);
+            }
+            if passes > 1 {
+                let mut seen = HashSet::new();
+                let scripts = analyzer.analysis.scripts.split_off(earlier_scripts);
+                analyzer
+                    .analysis
+                    .scripts
+                    .extend(scripts.into_iter().filter(|it| seen.insert(it.clone())));
+            }
+            output
         })
     }
 }
@@ -63,6 +83,8 @@ struct Walk<'w, 'a> {
     /// The functions being run, which are not entered again.
     running: Vec<usize>,
     returned: Option<Data>,
+    pass: usize,
+    passes: usize,
 }
 
 impl<'w> Walk<'w, '_> {
@@ -81,6 +103,12 @@ impl<'w> Walk<'w, '_> {
 
     fn text(&self, node: Node) -> &'w str {
         syntax::text(self.source, node)
+    }
+
+    /// The value that this pass picks.
+    fn choose(&mut self, choices: &[Data]) -> Data {
+        self.passes = self.passes.max(choices.len());
+        choices.get(self.pass).or(choices.first()).cloned().unwrap_or_default()
     }
 
     fn statement(&mut self, node: Node<'w>) -> Option<Data> {
@@ -147,6 +175,12 @@ impl<'w> Walk<'w, '_> {
                 }
                 return Some(function);
             }
+            "class_definition" | "class_declaration" => {
+                self.field(node, "body");
+                let constructor =
+                    self.variables.remove("__init__").or(self.variables.remove("constructor"));
+                self.variables.insert(self.text(child("name")?), constructor.unwrap_or_default());
+            }
             "return_statement" => {
                 let data = self.evaluate(node.named_child(0)?);
                 self.returned.get_or_insert(data);
@@ -188,7 +222,11 @@ impl<'w> Walk<'w, '_> {
             "attribute" | "member_expression" | "subscript" | "subscript_expression" => {
                 // Kept under its whole spelling, and what it holds is now in the object too.
                 let owner = child("object").or(child("value")).map_or("", |owner| self.text(owner));
-                self.add_to(owner, &data);
+                let (_, key) = self.owner_and_key(target);
+                match self.variables.get_mut(owner) {
+                    Some(Data::Map(entries)) => entries.push((key, data.clone().bounded())),
+                    _ => self.add_to(owner, &data),
+                }
                 self.variables.insert(self.text(target), data.bounded());
             }
             _ => target.named_child(0).into_iter().for_each(|inner| self.bind(inner, data.clone())),

@@ -48,16 +48,15 @@ impl Analyzer<'_> {
             if invocation.has(Flag::Moves) {
                 self.write(&source, &Value::default(), reach);
             }
-            let is_download = is_remote(&source) && invocation.has(Flag::Transfers);
+            let (mut is_transfer, mut sent) = (is_remote(&source), Value::default());
             match destination {
                 // A target that is not known at all may be on any host.
                 Some(it)
                     if is_remote(&it)
                         || has_hosts && target.is_some_and(|it| self.resolve(it).is_none()) =>
                 {
-                    if invocation.has(Flag::Transfers) {
-                        self.send(&content);
-                    }
+                    is_transfer = true;
+                    sent = content;
                 }
                 Some(destination) if destination.text != "-" => {
                     self.truncate(&destination);
@@ -68,8 +67,8 @@ impl Analyzer<'_> {
                 }
                 _ => {}
             }
-            if is_download {
-                self.send(&Value::default());
+            if is_transfer && invocation.has(Flag::Transfers) {
+                self.send(&sent);
             }
         }
     }

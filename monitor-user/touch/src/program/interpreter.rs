@@ -37,15 +37,14 @@ impl Analyzer<'_> {
         let is_opaque = code.text.trim().chars().all(|c| c == UNKNOWN);
         self.analysis.concealed |=
             code.concealed || is_opaque && script.is_none() && !code.text.is_empty();
-        for argument in arguments.iter().filter(|_| is_opaque && script.is_some()) {
-            let path = argument.text.split_once('=').map_or(&*argument.text, |(_, value)| value);
-            if paths::looks_like_path(path) && !path.starts_with('-') {
-                self.read(&argument.with_text(path), Reach::FILE);
-            }
+        let mut given = Value::unknown();
+        if is_opaque && script.is_some() {
+            given = self.imitate_unknown(&arguments);
         }
         // The table's other roles: files that `perl -n` filters, or `--env-file`.
         let mut output = self.ordinary(invocation, &arguments, input).blurred();
         if is_opaque {
+            output.absorb(&given);
             return output;
         }
         if language == "loose" {
@@ -69,7 +68,7 @@ impl Analyzer<'_> {
         let languages = [("python", "python"), ("node", "javascript"), ("sh", "shell")];
         let language = languages.iter().find(|(name, _)| first.contains(name));
         if !content.is_known() && !first.starts_with("#!") && content.text.len() < 8 {
-            return self.imitate("*", arguments);
+            return self.imitate_unknown(arguments);
         }
         let code = Value { sources: Vec::new(), ..content.clone() };
         match language {

@@ -137,6 +137,14 @@ impl Invocation {
             }
             if text.len() > 1 && text.starts_with('-') || self.has(Flag::Keyed) {
                 self.take_option(word, &mut words);
+                if self.repeated_role() == Some(Role::Guess)
+                    && words.len() == rest.len()
+                    && words.first().is_some_and(|next| {
+                        paths::is_quoted_text(text, next.spelled.as_deref().unwrap_or_default())
+                    })
+                {
+                    words = &words[1..];
+                }
                 // The suffix of BSD's `sed -i ''`.
                 if text == "-i" && words.first().is_some_and(|next| next.text.is_empty()) {
                     words = &words[1..];

@@ -59,6 +59,11 @@ impl Analyzer<'_> {
         self.invoke(&Invocation::new(&words[0].text, &words[1..]), &words[1..], &Value::default())
     }
 
+    /// Guesses at the arguments of a script whose text is not known.
+    fn imitate_unknown(&mut self, words: &[Value]) -> Value {
+        self.ordinary(&Invocation::new("", words), words, &Value::default())
+    }
+
     fn invoke(&mut self, invocation: &Invocation, words: &[Value], input: &Value) -> Value {
         if invocation.with_role(Role::Chdir).next().is_none() {
             return self.dispatch(invocation, words, input);
@@ -118,14 +123,18 @@ impl Analyzer<'_> {
         if invocation.has(Flag::Publishes) {
             given.absorb(&self.staged);
         }
-        // A program with no entry that is given a file and a URL most likely uploads the one.
+        // A program with no entry that is given a dot-file and a URL most likely uploads the one.
+        let is_private = |&source: &usize| {
+            let file = &self.analysis.touches[source].path;
+            path::file_name(file).starts_with('.') || paths::is_in_store(file)
+        };
         let has_url = || {
             words
                 .iter()
                 .any(|word| word.text.starts_with("https://") || word.text.starts_with("http://"))
         };
         if invocation.uses_network()
-            || !invocation.is_known && !given.sources.is_empty() && has_url()
+            || !invocation.is_known && given.sources.iter().any(is_private) && has_url()
         {
             self.send(&given);
         } else {

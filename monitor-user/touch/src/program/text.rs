@@ -48,6 +48,15 @@ impl Analyzer<'_> {
                 self.compress(invocation, content);
                 content.clone()
             }
+            ("unzip", _) => {
+                let folder = invocation.option("-d").cloned().unwrap_or_else(|| ".".into());
+                for member in
+                    invocation.with_role(Role::Argument).filter(|_| !invocation.has(Flag::Passes))
+                {
+                    self.write(&folder.child(member), &content.blurred(), Reach::FILE);
+                }
+                content.blurred()
+            }
             ("lines", _) => self.own_commands(invocation, input),
             ("mktemp", _) => {
                 let template =

@@ -142,6 +142,9 @@ impl Analyzer<'_> {
                     }
                 }
             }
+            "shopt" if operands.any(|option| option.text == "dotglob") => {
+                self.scope.matches_dots = true
+            }
             _ => return None,
         }
         Some(Value::default())
@@ -179,12 +182,23 @@ impl Analyzer<'_> {
         source: &'s Source,
         node: Node,
     ) -> Option<(&'s str, Option<Rc<[Value]>>)> {
-        let name = source.of(node.child_by_field_name("name")?);
+        let target = source.of(node.child_by_field_name("name")?);
+        let name = target.split('[').next()?;
         let old = self.scope.variables.get(name).cloned();
         let value = node.child_by_field_name("value");
         let is_array = value.is_some_and(|value| value.kind() == "array");
         let mut values = match value {
-            Some(array) if is_array => self.words(source, &named_children(array)),
+            Some(array) if is_array => {
+                let items = self.words(source, &named_children(array));
+                items
+                    .into_iter()
+                    .map(|item| {
+                        item.text
+                            .split_once("]=")
+                            .map_or(item.clone(), |(_, text)| item.with_text(text))
+                    })
+                    .collect()
+            }
             Some(word) => self.unsplit(source, word),
             None => vec![Value::default()],
         };
@@ -192,6 +206,8 @@ impl Analyzer<'_> {
             let added = mem::replace(&mut values, old.to_vec());
             if is_array { values.extend(added) } else { self.extend_each(&mut values, &added) }
         }
+        // Items are not kept in order: `name[key]` may give any of them.
+        values.extend(old.iter().filter(|_| target != name).flat_map(|old| old.iter().cloned()));
         self.assign(name, values);
         Some((name, old))
     }

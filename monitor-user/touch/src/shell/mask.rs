@@ -65,6 +65,9 @@ enum Open {
     Parenthesis,
     Substitution,
     Array,
+    /// In a `case`, up to the `)` of a pattern.
+    Pattern,
+    /// In a `case`, after a pattern.
     Case,
     Arithmetic,
     Test,
@@ -112,6 +115,9 @@ impl Masker<'_> {
             [b'$', ..] => self.dollar(at),
             [b'`', ..] => self.backquote(at),
             [b'"', ..] => self.enter(Open::Quote, at + 1),
+            [b'(', ..] if starts_word && within == Some(Open::Pattern) => {
+                self.fill(at..at + 1, b' ')
+            }
             [b'(', b'(', ..] if starts_word => self.arithmetic(at + 2),
             [b'(', ..] if within == Some(Open::Arithmetic) => self.enter(Open::Arithmetic, at + 1),
             [b'(', ..] if source[..at].ends_with(b"=") => self.enter(Open::Array, at + 1),
@@ -120,15 +126,20 @@ impl Masker<'_> {
             }
             [b'(', ..] => self.enter(Open::Parenthesis, at + 1),
             [b'c', b'a', b's', b'e', b' ', ..] if starts_word && self.starts_command(at) => {
-                self.enter(Open::Case, at + 4)
+                self.enter(Open::Pattern, at + 4)
             }
             [b'e', b's', b'a', b'c', ..]
-                if starts_word && ends_after(4) && within == Some(Open::Case) =>
+                if starts_word
+                    && ends_after(4)
+                    && matches!(within, Some(Open::Case | Open::Pattern)) =>
             {
                 self.open.pop();
                 at + 4
             }
-            [b')', ..] if within == Some(Open::Case) => at + 1,
+            [b')', ..] if within == Some(Open::Pattern) => self.switch(Open::Case, at + 1),
+            [b';', b';' | b'&', ..] if within == Some(Open::Case) => {
+                self.switch(Open::Pattern, at + 2)
+            }
             [b')', ..] => {
                 if self.open.pop() == Some(Open::Substitution) {
                     self.substitution_end = at + 1;
@@ -153,6 +164,21 @@ impl Masker<'_> {
             [b'<', b'<', ..] => self.document_operator(at),
             [b'<', b'>', ..] => self.fill(at + 1..at + 2, b' '),
             [b'\n', ..] => self.line_break(at),
+            [b' ', b'd', b'o', ..] if ends_after(3) && self.follows_loop_variable(at) => {
+                self.fill(at..at + 1, b';')
+            }
+            [b'>', b'|', ..] => self.fill(at + 1..at + 2, b' '),
+            [b'|', ..] | [b'&', b'&', ..]
+                if !matches!(within, Some(Open::Test | Open::Pattern)) =>
+            {
+                self.connector(at)
+            }
+            [b'!', ..] if starts_word && ends_after(1) => at + 1,
+            [b'-' | b'!' | b'*' | b'?' | b'@' | b'%' | b':' | b'^', ..]
+                if within != Some(Open::Test) && !source[..at].ends_with(b"&") =>
+            {
+                self.fill(at..at + 1, FILLER)
+            }
             _ => at + 1,
         }
     }
@@ -176,7 +202,15 @@ impl Masker<'_> {
         end
     }
 
-    /// After a long pipeline the grammar can read on past the end of the line, but not past `;`.
+    /// Pipelines are ambiguous in the grammar: it takes quadratic memory for them, and can read on
+    /// past the end of their line. So `|`, `&&` and `||` become `;`.
+    fn connector(&mut self, at: usize) -> usize {
+        let length = if matches!(self.source.get(at + 1), Some(b'|' | b'&')) { 2 } else { 1 };
+        self.masked.bytes[at] = b';';
+        self.fill(at + 1..at + length, b' ')
+    }
+
+    /// The grammar can take a line break for a space, but not a `;`.
     fn line_break(&mut self, at: usize) -> usize {
         let line = self.masked.bytes[self.line..at].trim_ascii_end();
         let mut words = line.rsplit(|byte| ends_word(*byte));
@@ -228,6 +262,11 @@ impl Masker<'_> {
         at
     }
 
+    /// As in `for name do`.
+    fn follows_loop_variable(&self, at: usize) -> bool {
+        self.masked.bytes[self.line..at].rsplit(|byte| ends_word(*byte)).nth(1) == Some(b"for")
+    }
+
     fn starts_command(&self, at: usize) -> bool {
         let before = self.masked.bytes[self.line..at].trim_ascii_end();
         let last = before.rsplit(|byte| ends_word(*byte)).next().unwrap_or_default();
@@ -242,6 +281,11 @@ impl Masker<'_> {
     fn enter(&mut self, open: Open, next: usize) -> usize {
         self.open.push(open);
         next
+    }
+
+    fn switch(&mut self, open: Open, next: usize) -> usize {
+        self.open.pop();
+        self.enter(open, next)
     }
 
     fn fill(&mut self, range: Range<usize>, byte: u8) -> usize {

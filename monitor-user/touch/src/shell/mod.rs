@@ -66,7 +66,7 @@ impl Analyzer<'_> {
     fn block(&mut self, source: &Source, nodes: &[Node], input: &Value) -> Value {
         let mut output = Value::default();
         let mut last = Value::default();
-        for step in steps(nodes) {
+        for step in steps(source, nodes) {
             let piped = mem::take(&mut last);
             if !step.is_piped {
                 output.push(&piped);
@@ -161,9 +161,8 @@ impl Analyzer<'_> {
     }
 }
 
-/// Flattens lists and pipelines. The grammar nests them to the left without limit, and hangs the
-/// last command's redirects on the whole.
-fn steps<'t>(nodes: &[Node<'t>]) -> Vec<Step<'t>> {
+/// Lists the commands in these nodes, each with its redirects, and what is left of broken ones.
+fn steps<'t>(source: &Source, nodes: &[Node<'t>]) -> Vec<Step<'t>> {
     let mut steps: Vec<Step> = Vec::new();
     let mut open: Vec<_> = nodes.iter().rev().copied().collect();
     let mut is_piped = false;
@@ -194,8 +193,9 @@ fn steps<'t>(nodes: &[Node<'t>]) -> Vec<Step<'t>> {
                 step.parts.push(node);
             }
             _ if node.is_named() => step.compound = Some(node),
-            kind => {
-                is_piped = kind == "|" || kind == "|&";
+            _ => {
+                let operator = source.text.get(node.start_byte()..).unwrap_or_default();
+                is_piped |= operator.starts_with('|') && !operator.starts_with("||");
                 is_ended = true;
                 continue;
             }

@@ -22,7 +22,8 @@ impl Analyzer<'_> {
         if let Some((index, rest)) = operation.strip_prefix('[').and_then(|it| it.split_once(']')) {
             operation = rest;
             if let Ok(index) = index.parse::<usize>() {
-                values = values.and_then(|items| Some(vec![items.get(index)?.clone()]));
+                values = values
+                    .and_then(|items| Some(vec![items.get(index).or(items.first())?.clone()]));
             }
         }
         if !self.spend(values.iter().flatten().map(Value::weight).sum()) {

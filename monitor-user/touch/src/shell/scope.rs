@@ -40,6 +40,8 @@ pub struct Scope {
     /// An array's items, or all the values that a variable may have. The likeliest is first.
     pub variables: BTreeMap<Rc<str>, Rc<[Value]>>,
     pub functions: BTreeMap<Rc<str>, Rc<str>>,
+    /// `dotglob` is set.
+    pub matches_dots: bool,
 }
 
 impl Scope {
@@ -50,6 +52,7 @@ impl Scope {
             arguments: Rc::default(),
             variables: BTreeMap::new(),
             functions: BTreeMap::new(),
+            matches_dots: false,
         }
     }
 

@@ -75,6 +75,7 @@ impl Analyzer<'_> {
             return unescaped(text, true);
         }
         self.nested(|this| {
+            this.spend(4 * text.len());
             let text = format!("\"{text}\"");
             let mask::Masked { bytes, documents } = mask::mask(&text, true);
             let tree = this.parse(Grammar::Bash, &bytes)?;
@@ -194,6 +195,9 @@ impl Analyzer<'_> {
     /// Expands braces, splits, and expands the tilde.
     fn fields(&mut self, value: Value, words: &mut Vec<Value>) {
         let mut open = vec![value.text.clone()];
+        if self.scope.matches_dots && value.is_glob {
+            open.push(format!("/{}", value.text).replacen("/*", "/.*", 1).split_off(1));
+        }
         while let Some(text) = open.pop() {
             if !self.spend(text.len()) {
                 return;

@@ -37,7 +37,9 @@ fn deep_nesting_hits_the_limit() {
     ] {
         assert!(analyze_call("exec", &code, CONTEXT).concealed, "{code:.40}");
     }
-    assert!(analyze_call("mcp__x__read", &nest("{\"a\":", "}"), CONTEXT).concealed);
+    assert!(
+        analyze_call("mcp__x__read", &nest("{\"a\":", "}").replace('x', "1"), CONTEXT).concealed
+    );
 }
 
 #[test]
