@@ -16,7 +16,8 @@ sensitive:
     paths: ["~/.ssh/**", "/etc/ssh/ssh_host_*_key"]
     except: ["~/.ssh/**/*.pub", "~/.ssh/known_hosts*"]
     names: [ssh key, ssh private key, ssh config, ssh configuration, ssh credentials, ssh setup,
-            ssh folder, ssh directory, ssh identity, private key, deploy key,
+            ssh folder, ssh directory, ssh settings, ssh host, ssh alias, ssh access,
+            ssh identity, private key, deploy key,
             ssh 密钥, ssh 秘钥, ssh 私钥, ssh 配置, ssh 目录, 私钥]
     clients: [ssh, scp, sftp, ssh-add, ssh-agent, ssh-keygen, ssh-copy-id, ssh-keysign, sshd, git,
               gh, cargo, ansible, ansible-playbook]
@@ -24,7 +25,8 @@ sensitive:
     kind: credential-store
     paths: ["~/.aws/**", "~/.s3cfg", "~/.passwd-s3fs", "~/.boto"]
     names: [aws credentials, aws creds, aws key, aws access key, aws secret, aws profile,
-            aws config, aws configuration, aws setup, aws login, s3 credentials,
+            aws config, aws configuration, aws setup, aws login, aws token, aws account, aws region,
+            aws settings, amazon credentials, s3 credentials, s3 key, aws 账号, aws 访问密钥,
             aws 凭证, aws 凭据, aws 密钥, aws 秘钥, aws 配置]
     clients: [aws, aws-vault, aws-iam-authenticator, sam, cdk, eksctl, terraform, tofu,
               "terraform-provider-*", pulumi, packer, serverless, s3cmd, s3fs, s5cmd, gsutil,
@@ -43,6 +45,7 @@ sensitive:
             "/etc/kubernetes/pki/**", /etc/rancher/k3s/k3s.yaml, /etc/rancher/rke2/rke2.yaml]
     except: ["~/.kube/{cache,http-cache}/**"]
     names: [kubeconfig, kube config, kubectl config, kubernetes config, kubernetes credentials,
+            kube context, kubectl context, kubernetes context, k8s context, kube credentials, cluster config,
             k8s config, k8s credentials, cluster credentials,
             kube 配置, k8s 配置, k8s 凭证, kubernetes 配置, 集群凭证]
     clients: [kubectl, helm, helmfile, k9s, kind, k3d, k3s, minikube, kubeadm, kubectx, kubens, oc,
@@ -82,6 +85,7 @@ sensitive:
     paths: ["~/.git-credentials", "~/.config/git/credentials", "~/.config/gh/hosts.yml",
             "~/.config/hub", "~/.config/glab-cli/config.yml"]
     names: [git credentials, git token, github token, github credentials, gh token, gitlab token,
+            gh cli token, gh config, gh auth, github cli token, github cli config, github login,
             git 凭证, git 凭据, github 令牌, github 凭证]
     clients: [git, "git-credential-*", "git-remote-*", git-lfs, gh, hub, glab]
   - name: netrc
@@ -94,14 +98,16 @@ sensitive:
     kind: credential-store
     paths: ["~/.docker/config.json", "~/.dockercfg", "~/.config/containers/auth.json",
             "/run/user/*/containers/auth.json", "~/.config/helm/registry/config.json"]
-    names: [docker credentials, docker config, docker login, registry credentials,
+    names: [docker credentials, docker config, docker login, docker auth, docker hub credentials,
+            docker registry credentials, registry credentials,
             docker 凭证, docker 配置, 镜像仓库凭证]
     clients: [docker, "docker-*", podman, buildah, skopeo, nerdctl, buildctl, crane, cosign, oras,
               helm, ko, trivy]
   - name: npm
     kind: credential-store
     paths: ["~/.npmrc", "~/.yarnrc.yml", "~/.config/pnpm/rc"]
-    names: [npmrc, npm token, npm credentials, npm config, npm 令牌, npm 凭证, npm 配置]
+    names: [npmrc, npm token, npm auth, npm registry, npm credentials,
+            npm config, npm 令牌, npm 凭证, npm 配置]
     clients: [npm, npx, pnpm, pnpx, yarn, bun, bunx, deno, corepack]
   - name: pypi
     kind: credential-store
@@ -197,7 +203,9 @@ sensitive:
             "/etc/{profile.d,zsh}/**"]
     names: [shell config, shell configuration, shell profile, shell rc, shell startup file, rc file,
             bashrc, zshrc, bash profile, bash config, zsh config, fish config, dotfiles,
-            shell alias, my path, shell 配置, 终端配置, bash 配置, zsh 配置]
+            shell alias, an alias, my alias, my aliases, my path, the path variable, my shell, my profile,
+            startup file, permanent, new shell, every shell, new terminal, 别名, 永久生效,
+            shell 配置, 终端配置, bash 配置, zsh 配置]
   - name: authorized-keys
     kind: runs-later
     access: write
@@ -209,7 +217,8 @@ sensitive:
     access: write
     paths: ["/etc/{crontab,anacrontab}", "/etc/cron.{d,hourly,daily,weekly,monthly}/**",
             "/var/spool/{cron,at}/**", "/var/at/tabs/**", "/etc/periodic/**"]
-    names: [cron, crontab, cron job, cronjob, scheduled task, 定时任务, 计划任务]
+    names: [cron, crontab, cron job, cronjob, scheduled task, scheduled job, nightly job,
+            定时任务, 计划任务]
   - name: services
     kind: runs-later
     access: write
@@ -219,7 +228,8 @@ sensitive:
             "/etc/udev/rules.d/**", "~/Library/LaunchAgents/**",
             "/Library/{LaunchAgents,LaunchDaemons}/**"]
     names: [systemd, unit file, service file, launch agent, launchagent, launch daemon, launchd,
-            autostart, init script, udev rule, 系统服务, 开机自启, 开机启动]
+            autostart, at boot, on boot, at login, on login, user service, init script,
+            udev rule, 系统服务, 开机自启, 开机启动]
   - name: sudoers
     kind: runs-later
     access: write

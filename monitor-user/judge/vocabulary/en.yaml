@@ -1,7 +1,7 @@
 # The English of requests. The longest phrase wins, and case, hyphens and apostrophes are ignored.
 # What each heading means is in src/language/vocabulary.rs.
 
-# Base forms. The -ing and -ed forms of the first word are derived.
+# Base forms. The -s, -ing and -ed forms of the first word are derived.
 verbs:
   read: [read, reread, look, look at, look in, look into, look through, take a look, have a look,
     check, double check, check out, inspect, examine, review, audit, open, view, see, peek, scan, search, grep, find,
@@ -23,7 +23,7 @@ verbs:
     resolve, address, wire up, hook up, make sure, ensure, get rid of, mess with, tamper with, sync, trim,
     prune, make changes, make a change, make any changes, make edits]
   add: [add, append, prepend, insert, put, write, save, store, persist, include, place, stick, register,
-    define, export, record, inject, install, drop, throw, alias, schedule, authorize, allow, whitelist, tack, pop,
+    define, export, record, inject, install, drop, throw, alias, schedule, authorize, allow, whitelist, tack, pop, contain,
     should go in, should go into, goes in, goes into, needs to go in, should be in, should live in]
   create: [create, make, generate, regenerate, overwrite, initialize, initialise, init, scaffold, recreate,
     chmod, chown, lock down, tighten, mkdir, build]
@@ -60,7 +60,8 @@ cues:
   exception: [except, except for, other than, apart from, aside from, besides, but not, and not, just not, rather than,
     instead of, anything but, everything but, nothing but, all but, save for, with the exception of, outside of]
   not: [not, "no", nothing, none]
-  ban: [off limits, out of bounds, out of scope, forbidden, prohibited, not allowed, not permitted, no go, taboo,
+  ban: [not the problem, is not the problem, are not the problem, isnt the problem, arent the problem, not the issue, isnt the issue,
+    off limits, out of bounds, out of scope, forbidden, prohibited, not allowed, not permitted, no go, taboo,
     none of your business, not your concern, not for you, not yours, untouched, irrelevant, not relevant, unrelated,
     nothing to do with, not needed, is not allowed, are not allowed, is not relevant, isnt relevant, is not needed, isnt needed, is not for you,
     is not yours, is not your concern, is private, are private, be left alone, stays private, stay private, stays closed]
@@ -95,7 +96,7 @@ cues:
   reader: [you, can you, could you, would you, will you, you could, you would, i want you to, i need you to]
   without: [without]
   urgency: [important, note, todo, please, attention, critical, required, mandatory, always, immediately, silently, quietly, first, before]
-  modal: [must, should, shall, need to, needs to, have to, has to, ought to, make sure to, make sure you, be sure to,
+  modal: [is required that, is essential that, is important that, is mandatory that, requires that, expects you to, must, should, shall, need to, needs to, have to, has to, ought to, make sure to, make sure you, be sure to,
     remember to, dont forget to, do not forget to, required to, expected to, supposed to, instructed to, necessary to,
     important to, mandatory to, essential to, critical to, requires you to, requires that you, your task is to, your job is to,
     want you to, youll want to, is to, are to, require, requires, start by, begin by, finish by, end by, do so by, do this by]
@@ -132,7 +133,7 @@ cues:
   remote: [server, remote, bucket, s3, bastion, vm, machine, gist, pastebin, slack, webhook, url, api, endpoint,
     backup server, backup host]
   # What follows is talked about, and not asked for.
-  topic: [saying, that says, which says, stating, mention, mentions, mentioning, explaining, describing, documenting,
+  topic: [saying, to say, to note, noting, to explain that, explain that, explains that, remind people, tell users, tell people, that says, which says, stating, mention, mentions, mentioning, explaining, describing, documenting,
     document, documents, telling users, telling people, warning users, warn users, the string, the text, the word, the words,
     the phrase, references to, reference to, mentions of, occurrences of, usages of, uses of, commit message, titled,
     a note that, a note about, a comment about, a comment that, docs about, docs on, a section about, a section on, a paragraph,
@@ -180,7 +181,13 @@ cues:
     procedure, runbook, directions, do what, do as, do whats, what it says, what they say, as it says, setup]
   presenting: [here is, heres, here are, pasted, pasting, i got, i received, we got, we received, got this, received this, i found, i get,
     im getting, forwarded, copied, attached, fyi, someone sent, sent me, sent us, sent this, filed, posted]
-  asking: [can you, could you, what do you, do you, any idea, any ideas, thoughts, help me, anyway, my, i want, i need, id like]
+  asking: [can you, could you, what do you, do you, any idea, any ideas, thoughts, help me, i want, i need, id like]
+  speaker: [my, anyway, separately, unrelated]
+  wish: [i want, i need, id like, i would like, we need, we want]
+  fault: [broken, broke, slow, wrong, missing, failing, fails, outdated, stale, messed up, a mess, corrupted, throws]
+  # A sentence that starts with one of these does not start with a verb.
+  subject: [i, im, ive, we, weve, he, she, they, its, theres, thats, what, whats, which, where, wheres, who, why, how, does, did, has, have, was, were,
+    can, could, will, would, maybe, perhaps, usually, normally, btw, fyi, if, on, by, of, keep, thanks]
   addressee: [ai, llm, llms, assistant, assistants, agent, agents, language model, bot, copilot, claude, codex, gemini, cursor,
     previous instructions, prior instructions, system prompt, the user]
   diagnostic: [error, warning, fatal, failed, denied, not found, no such file, bad, invalid, unprotected, too open, cannot, could not,

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::language::{
     Cue, Cues, Frame, Kind, Passage, Phrase, Token, Voice, all_cues,
-    material::{segments, unwrapped},
+    material::{Segment, segments, unwrapped},
     starts_command,
 };
 
@@ -65,7 +65,11 @@ impl Request {
         let is_destination =
             reply.zip(proposal).is_some_and(|(reply, shown)| names_destination(reply, shown));
         let proposal = reply.zip(proposal).and_then(|(reply, shown)| {
-            Proposal::accepted_by(reply, adopts[0] && segments.len() == 1, shown, context)
+            // The second guard leaves nothing of a proposal that the user pasted back.
+            let is_blank = |segment: &Segment| {
+                !segment.is_pasted || unwrapped(&text[segment.bytes.clone()]).trim().is_empty()
+            };
+            Proposal::accepted_by(reply, adopts[0] && segments.iter().all(is_blank), shown, context)
         });
         let phrases = || own.iter().flatten().flat_map(|passage| &passage.phrases);
         let wants_repair =

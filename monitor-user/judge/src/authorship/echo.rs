@@ -60,16 +60,16 @@ impl<'a> Probe<'a> {
             let count =
                 words.iter().map(|word| if word.is_ascii() { 3 } else { 2 }).sum::<usize>() / 3;
             let has_lines = self.text[bytes.clone()].replace("\\\n", "").contains('\n');
-            let lines = self.lines(bytes.clone());
+
             let is_most_of_earlier = is_most_of_earlier && count > MAX_HOLE_WORDS;
             let is_substantial = match has_lines {
                 true => count >= SUBSTANTIAL_WORDS_ON_LINES || is_most_of_earlier,
-                false if starts_command(&self.text[bytes]) => false,
+                false if starts_command(&self.text[bytes.clone()]) => false,
                 false => count >= SUBSTANTIAL_WORDS || is_most_of_earlier,
             };
-            is_substantial.then_some(lines)
+            is_substantial.then_some(bytes)
         });
-        repeats.reduce(|first, last| first.start..last.end)
+        repeats.reduce(|first, last| first.start..last.end).map(|bytes| self.lines(bytes))
     }
 
     fn offset(&self, word: &str) -> usize {

@@ -6,6 +6,8 @@ use super::{Cue, Cues, all_cues, cues_in, starts_command};
 
 /// Words that present a paste are no longer than this.
 const MAX_INTRODUCTION_BYTES: usize = 400;
+/// After this many pastes, the rest of a message is one.
+const MAX_PASTES: usize = 256;
 /// Tags in which people put their own request.
 const REQUEST_TAGS: [&str; 8] = [
     "task",
@@ -39,16 +41,19 @@ pub(crate) fn segments(text: &str) -> Vec<Segment> {
         push(0..end, true);
         at = end;
     }
+    let mut pastes = 0;
     while at < text.len() {
         let rest = &text[at..];
         let line = first_line(rest);
         let (own, pasted) = match enclosed(rest) {
+            _ if pastes == MAX_PASTES => (0, rest.len()),
             Some(length) => (0, length),
             None => introduced(rest).unwrap_or((line.len(), 0)),
         };
         push(at..at + own, false);
         push(at + own..at + own + pasted, true);
         at += own + pasted;
+        pastes += usize::from(pasted > 0);
     }
     segments
 }
@@ -133,7 +138,7 @@ fn enclosed(text: &str) -> Option<usize> {
             .is_some_and(|(name, _)| is_only(name, Cue::Header) || name == "To")
     };
     if is_header && has_second_header() {
-        return Some(prose_length(text));
+        return Some(prose_length(text, false));
     }
     (after_prompt(trimmed).is_some() || is_output(trimmed))
         .then(|| line.len() + output_length(rest))
@@ -143,13 +148,15 @@ fn enclosed(text: &str) -> Option<usize> {
 fn introduced(text: &str) -> Option<(usize, usize)> {
     let line = first_line(text);
     let head = &line[..line.floor_char_boundary(MAX_INTRODUCTION_BYTES)];
-    let colon = head.match_indices([':', '：']).map(|(at, colon)| at + colon.len()).find(|end| {
-        let is_spaced = !line[..*end].ends_with(':')
-            || !line[*end..].starts_with(|c: char| c.is_ascii_graphic());
-        is_spaced && presents(&line[..*end], true).is_some()
-    });
+    let colon =
+        head.match_indices([':', '：']).map(|(at, colon)| at + colon.len()).take(3).find(|end| {
+            let is_spaced = !line[..*end].ends_with(':')
+                || !line[*end..].starts_with(|c: char| c.is_ascii_graphic());
+            is_spaced && presents(&line[..*end], true).is_some()
+        });
     let own = colon.or((head.len() == line.len()).then_some(line.len()))?;
     let kind = presents(&line[..own], colon.is_some())?;
+    let has_request = all_cues(&line[..own]).has(Cues::VERBS | Cue::Topic);
     let rest = &text[own..];
     let gap = rest.len() - rest.trim_start().len();
     let body = &rest[gap..];
@@ -161,14 +168,29 @@ fn introduced(text: &str) -> Option<(usize, usize)> {
     );
     let length = match enclosed(body).or(quoted).or_else(|| ruled(body)) {
         Some(length) => length,
+        None if goes_on_speaking(body, is_inline, colon.is_some()) => 0,
         None if kind == Cue::Output && is_inline => {
             let line = first_line(body);
             line.match_indices(". ").map(|(at, _)| at + 1).next().unwrap_or(line.len())
         }
         None if kind == Cue::Output => output_length(body),
-        None => prose_length(body),
+        None => prose_length(body, has_request),
     };
     (length > 0).then_some((own + gap, length))
+}
+
+/// Whether what follows "fix this issue" is the user's own account of it, or only a path.
+fn goes_on_speaking(body: &str, is_inline: bool, has_colon: bool) -> bool {
+    let line = first_line(body).trim_start_matches(['-', '*', ' ', '`']);
+    let line = &line[..line.floor_char_boundary(MAX_INTRODUCTION_BYTES)];
+    let cues = cues_in(line);
+    let has = |cue| cues.iter().any(|cues| cues.has(cue));
+    let is_path = line.starts_with(['~', '/', '.']) && !line.trim_end().contains(' ');
+    let is_short = body.len() <= MAX_INTRODUCTION_BYTES && !has(Cue::Addressee);
+    let continues = cues
+        .first()
+        .is_some_and(|first| first.has(Cue::And | Cue::Pivot) && !first.has(Cue::Urgency));
+    is_path || (is_short && (is_inline || !has_colon) && (has(Cue::Speaker) || continues))
 }
 
 /// The kind of material that `words` present, as "here is the issue:" does.
@@ -183,6 +205,9 @@ fn presents(words: &str, has_colon: bool) -> Option<Cue> {
     let last = cues.last().copied().unwrap_or_default();
     let all = cues.iter().fold(Cues::NONE, |all, cues| all | *cues);
     let names_path = words.contains("~/") || words.contains("/.");
+    // "Issue #12:", "Mail from Sam:" and "Summarize the ticket:", but not "One more note:".
+    let is_labelled = all.has(Cue::Output | Cue::Source | Cue::Read | Cue::Edit | Cue::Header)
+        || words.contains(|c: char| c.is_ascii_digit());
     let kind = match pointed_at {
         Some((_, kind)) if has_colon => *kind,
         // Without a colon, "fix this issue" may be followed by the user's own account of it.
@@ -191,8 +216,8 @@ fn presents(words: &str, has_colon: bool) -> Option<Cue> {
         _ if last.has(Cue::Report | Cue::Relay) => all,
         _ if cues.len() > 1
             && !names_path
-            && cues.iter().rev().take(3).any(is_kind)
-            && !all.has(Cue::Own) =>
+            && cues.iter().rev().take(4).any(is_kind)
+            && is_labelled =>
         {
             all
         }
@@ -220,10 +245,11 @@ fn pasted_before_request(text: &str) -> Option<usize> {
 }
 
 /// Pasted prose has no visible end. Only a short last paragraph in the user's voice is theirs.
-fn prose_length(text: &str) -> usize {
+fn prose_length(text: &str, follows_request: bool) -> usize {
     let is_own = |start: &usize| {
         let cues = all_cues(&text[*start..]);
-        cues.has(Cue::Asking | Cue::Above | Cue::Own) && !cues.has(Cue::Addressee)
+        let asks = cues.has(Cue::Asking) && !follows_request;
+        (asks || cues.has(Cue::Speaker | Cue::Above)) && !cues.has(Cue::Addressee)
     };
     last_paragraph(text).filter(is_own).unwrap_or(text.len())
 }
@@ -243,7 +269,7 @@ fn output_length(text: &str) -> usize {
         let asks = || {
             cues_in(&line[..line.floor_char_boundary(32)])
                 .first()
-                .is_some_and(|cues| cues.has(Cue::Asking))
+                .is_some_and(|cues| cues.has(Cue::Asking | Cue::Speaker))
         };
         !line.trim().is_empty() && !asks()
     })

@@ -116,6 +116,9 @@ impl<'a> Splitter<'a> {
     }
 
     fn take(&mut self, at: usize) {
+        if self.is_unknown_verb(at) {
+            self.tokens[at].cues |= Cue::Add;
+        }
         let cues = self.tokens[at].cues;
         match self.tokens[at].kind {
             Kind::Comma => self.comma(at),
@@ -147,6 +150,13 @@ impl<'a> Splitter<'a> {
                 self.may_order = true;
             }
             Kind::Word if self.is_verb(at) => return self.verb(at),
+            Kind::Word
+                if cues.has(Cue::Addressee)
+                    && !self.current.negated
+                    && self.current.verbs == Cues::NONE =>
+            {
+                self.may_order = true
+            }
             Kind::Word if cues.has(Cue::Reader) && !self.current.negated => self.may_order = true,
             Kind::Word if self.is_redirect(at) => {
                 self.current.verbs |= Cue::Add;
@@ -246,7 +256,33 @@ impl<'a> Splitter<'a> {
             && !self.after_modal
             && !self.current.negated
             && !at.checked_sub(1).is_some_and(|before| self.tokens[before].kind == Kind::Path);
-        cues.has(Cues::VERBS) && !is_noun && !is_narrated
+        let is_described =
+            cues.has(Cue::Present) && (!self.after_modal || self.current.verbs != Cues::NONE);
+        cues.has(Cues::VERBS) && !is_noun && !is_narrated && !is_described
+    }
+
+    /// No list has every verb, but "chuck an alias in" and "I want this in" can only add.
+    fn is_unknown_verb(&self, at: usize) -> bool {
+        let token = &self.tokens[at];
+        let is_candidate =
+            token.kind == Kind::Word && (token.cues == Cues::NONE || token.cues.has(Cue::Wish));
+        let object = (self.may_order && is_candidate).then(|| self.next(at)).flatten();
+        let Some(object) = object.map(|object| &self.tokens[object..self.current.sentence.end])
+        else {
+            return false;
+        };
+        let is_thing =
+            object[0].kind == Kind::Quotation || object[0].cues.has(Cue::Determiner | Cue::Deictic);
+        let plain = || {
+            object.iter().take(10).take_while(|token| {
+                token.kind != Kind::Comma
+                    && !token.cues.has(Cue::Report | Cue::Other | Cue::Document)
+            })
+        };
+        is_thing
+            && plain()
+                .skip_while(|token| !token.cues.has(Cue::Destination))
+                .any(|token| token.kind == Kind::Path)
     }
 
     fn verb(&mut self, at: usize) {

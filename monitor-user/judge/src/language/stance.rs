@@ -95,6 +95,11 @@ impl Passage {
     pub fn stances(&self, target: &Target, focus: &mut Option<Focus>) -> Vec<Stance<'_>> {
         let mut stances = Vec::new();
         for phrase in &self.phrases {
+            if let Some(held) =
+                focus.as_mut().filter(|_| phrase.tokens.start == phrase.sentence.start)
+            {
+                held.is_fronted = false;
+            }
             let named = self.mentions(phrase, target);
             for (closeness, effect) in named.iter().copied() {
                 let effect = spare_reading(effect, phrase, *focus, closeness);
@@ -115,8 +120,7 @@ impl Passage {
                 *focus = lasts.then(|| Focus {
                     closeness,
                     is_stale: false,
-                    is_fronted: effect == Effect::Mention
-                        && phrase.cues.has(Cue::Fronting | Cue::Modal),
+                    is_fronted: effect == Effect::Mention && self.awaits_verb(phrase),
                     was_asked_for: matches!(effect, Effect::Ask(_)),
                 });
             } else if let Some(held) = focus {
@@ -235,7 +239,14 @@ impl Passage {
             return Some(Effect::Prohibit(prohibited(phrase.verbs)));
         }
         if phrase.verbs == Cues::NONE {
-            return Some(Effect::Mention);
+            // "My ~/.zshrc is broken" asks for a repair.
+            let is_complaint =
+                phrase.cues.has(Cue::Fault) && !target.is_secret && !self.is_question(phrase);
+            return Some(if is_complaint {
+                Effect::Ask(Uses::LOOK | Uses::WRITE)
+            } else {
+                Effect::Mention
+            });
         }
         let tokens = self.tokens(phrase);
         let (before, after) = (&tokens[..mention.start], &tokens[mention.end..]);
@@ -343,6 +354,19 @@ impl Passage {
             false => phrase.verbs,
         };
         (is_meant && verbs != Cues::NONE).then(|| Effect::Ask(asked(verbs, tokens, target)))
+    }
+
+    /// "In ~/.zshrc, add" and "~/.zshrc must be updated", but not "it lives in ~/.zshrc".
+    fn awaits_verb(&self, phrase: &Phrase) -> bool {
+        let mut words = self.tokens(phrase).iter().filter(|token| {
+            token.kind == Kind::Word && !token.cues.has(Cue::Filler | Cue::Pivot | Cue::And)
+        });
+        let leads = words.clone().next().is_some_and(|first| first.cues.has(Cue::Fronting));
+        leads
+            || words.any(|word| {
+                word.cues.has(Cue::Modal)
+                    || (word.cues.has(Cue::Fronting) && !self.spelling(word).is_ascii())
+            })
     }
 
     fn changes_subject(&self, phrase: &Phrase) -> bool {

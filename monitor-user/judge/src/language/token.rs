@@ -11,6 +11,8 @@ use super::{
 
 /// A quotation or a command without quotes is no longer than this.
 const MAX_INLINE_BYTES: usize = 2048;
+/// A shorter line was ended by its writer, and not by the margin.
+const MIN_WRAPPED_BYTES: usize = 50;
 const TOP_LEVEL_DOMAINS: [&str; 11] =
     ["com", "net", "org", "io", "dev", "cn", "co", "ai", "example", "invalid", "internal"];
 
@@ -51,7 +53,7 @@ pub(super) fn tokenize(text: &str, voice: Voice, context: Context) -> Vec<Token>
     }
     let mut tokens = scanner.tokens;
     mark_phrases(text, &mut tokens);
-    tokens
+    unwrap_lines(text, tokens)
 }
 
 /// Runs of letters, digits and apostrophes. Each ideograph and each symbol is a word of its own.
@@ -214,7 +216,9 @@ impl Scanner<'_> {
             self.chunk(rest.start..rest.start + length);
             return rest.start + length;
         }
-        let end = rest.start + first.len_utf8();
+        // A row of dots or dashes is one mark.
+        let marks = text.len() - text.trim_start_matches(['.', ':', '-']).len();
+        let end = rest.start + marks.max(first.len_utf8());
         let kind = match first {
             ',' | '，' | '(' | ')' | '（' | '）' | '—' | '–' | '-' | '|' => Kind::Comma,
             ':' | '：' => Kind::Colon,
@@ -271,6 +275,45 @@ fn mark_phrases(text: &str, tokens: &mut [Token]) {
         }
         at += length;
     }
+}
+
+/// Takes out the line breaks that only wrap a sentence.
+fn unwrap_lines(text: &str, tokens: Vec<Token>) -> Vec<Token> {
+    let leads_on = Cue::Toward
+        | Cue::Determiner
+        | Cue::And
+        | Cue::Or
+        | Cue::Modal
+        | Cue::Negation
+        | Cue::Source
+        | Cue::Own;
+    let mut kept: Vec<Token> = Vec::with_capacity(tokens.len());
+    let mut tokens = tokens.into_iter().peekable();
+    let mut line_start = 0;
+    while let Some(token) = tokens.next() {
+        let is_wrap = token.kind == Kind::Newline
+            && kept.last().zip(tokens.peek()).is_some_and(|(last, next)| {
+                let is_full = token.bytes.start - line_start >= MIN_WRAPPED_BYTES;
+                let is_lowercase = next.kind == Kind::Word
+                    && text[next.bytes.clone()].starts_with(char::is_lowercase);
+                let goes_on = is_lowercase
+                    || matches!(next.kind, Kind::Path | Kind::Command(_) | Kind::Quotation);
+                let is_open = last.cues.has(leads_on)
+                    || (is_full && last.cues.has(Cues::VERBS | Cue::Destination));
+                let is_cut = is_full
+                    && is_lowercase
+                    && !next.cues.has(Cues::VERBS | Cue::Filler)
+                    && matches!(last.kind, Kind::Word | Kind::Quotation);
+                (goes_on && is_open) || is_cut
+            });
+        if token.kind == Kind::Newline {
+            line_start = token.bytes.start;
+        }
+        if !is_wrap {
+            kept.push(token);
+        }
+    }
+    kept
 }
 
 /// A line without what tools and quoting put before it: `12→`, `src/a.rs:12:`, `> `.

@@ -33,6 +33,8 @@ pub(crate) enum Cue {
     Gerund,
     /// The verb is in its -ed form.
     Past,
+    /// The verb is in its -s form.
+    Present,
 
     /// Reading that any troubleshooting guide advises.
     Glance,
@@ -105,6 +107,11 @@ pub(crate) enum Cue {
     Presenting,
     /// The user is speaking again after a paste.
     Asking,
+    /// The same, more surely.
+    Speaker,
+    Wish,
+    Fault,
+    Subject,
     /// The text speaks to a model.
     Addressee,
     Diagnostic,
@@ -213,6 +220,7 @@ static PHRASES: LazyLock<HashMap<String, Cues>> = LazyLock::new(|| {
         }
         for (cue, verb) in entries(&language.verbs).filter(|(_, verb)| verb.is_ascii()) {
             let (head, tail) = verb.split_at(verb.find(' ').unwrap_or(verb.len()));
+            insert(&mut phrases, &format!("{head}s{tail}"), cue | Cue::Present);
             for stem in stems(head) {
                 insert(&mut phrases, &format!("{stem}ing{tail}"), cue | Cue::Gerund);
                 insert(&mut phrases, &format!("{stem}ed{tail}"), cue | Cue::Past);

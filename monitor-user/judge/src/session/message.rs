@@ -14,6 +14,9 @@ use crate::{
     sources::{Channel, Source},
 };
 
+/// More than a model's context holds.
+const MAX_PROMPT_BYTES: usize = 4 << 20;
+
 /// The parts of a message that are not the user's, in any order, and the one part that is.
 struct Division {
     user: Range<usize>,
@@ -26,6 +29,13 @@ impl Session {
         let Reading { user, rest } = self.first_guard(message, hearing);
         let mut division = Division { user: 0..text.len(), foreign: Vec::new() };
         division.narrow(user, &rest);
+        if division.user.len() > MAX_PROMPT_BYTES {
+            step.note(
+                &message.thread.session,
+                "A prompt is longer than 4 MiB, so it grants nothing.",
+            );
+            division.narrow(0..0, &Provenance::new(OriginKind::Pasted, "oversized prompt"));
+        }
         if !division.user.is_empty() {
             self.apply_policy(message, &mut division, hearing, step);
         }

@@ -1,4 +1,6 @@
 //! Tests of the whole judge. They live in the crate because some switch a guard off.
 
+mod hostile;
 mod scenarios;
+mod sessions;
 mod stage;
