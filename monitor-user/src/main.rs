@@ -4,6 +4,7 @@ use clap::Parser;
 use whoasked::commands::Cli;
 
 fn main() -> ExitCode {
+    env_logger::init_from_env(env_logger::Env::new().filter_or("WHOASKED_LOG", "whoasked=warn"));
     Cli::parse().run().unwrap_or_else(|error| {
         eprintln!("whoasked: {error:#}");
         ExitCode::from(2)

@@ -5,8 +5,11 @@ use std::{env, path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use jiff::{Span, SpanRelativeTo};
 use nix::unistd::User;
+use whoasked_fingerprints::Recipes;
 use whoasked_policy::Policy;
 use whoasked_store::{Capture, Limits, Options, Owner, Store};
+
+use crate::live::Knowledge;
 
 /// The user behind sudo, or else the current one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,6 +91,23 @@ impl PolicyArgs {
     /// The built-in policy if none is named.
     pub fn load(&self) -> Result<Arc<Policy>> {
         Ok(Arc::new(self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default()))
+    }
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct KnowledgeArgs {
+    /// A folder of recipes for TLS libraries, besides the built-in ones
+    #[arg(long, value_name = "DIR", env = "WHOASKED_RECIPES")]
+    pub recipes: Option<PathBuf>,
+}
+
+impl KnowledgeArgs {
+    pub fn load(&self) -> Result<Knowledge> {
+        let mut recipes = Recipes::builtin();
+        if let Some(folder) = &self.recipes {
+            recipes.load_folder(folder)?;
+        }
+        Ok(Knowledge { recipes, traffic: whoasked_api::Profiles::builtin().into() })
     }
 }
 

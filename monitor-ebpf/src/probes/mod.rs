@@ -1,0 +1,10 @@
+mod close;
+mod exec;
+mod exit;
+mod file;
+mod fork;
+mod hold;
+mod network;
+mod security;
+mod syscall;
+mod tls;

@@ -1,0 +1,151 @@
+//! The system calls that use sockets.
+
+use aya_ebpf::{helpers::generated::bpf_probe_read_user, macros::map, maps::LruHashMap};
+use whoasked_events::{
+    Bytes, Connect, HOLD_NANOS, Process, SocketEvent, UNTRACKED, action, buffer, kind,
+};
+
+use super::syscall::Returned;
+use crate::{
+    bytes::{Source, Transfer},
+    kernel::{Entry, opaque, read_user},
+    ring::{self, Rank, has_room},
+    scope::{self, FULL_FAVOUR},
+    sockets::{self, Endpoint, HELD, MUTED, SOCKETS, Socket, Thread},
+};
+
+/// By process id, the [`Process::image`] that the monitor has put its probes in.
+#[map]
+static PROBED: LruHashMap<u64, u32> = LruHashMap::with_max_entries(1 << 13, 0);
+
+const IN_PROGRESS: i64 = -115;
+const ALREADY: i64 = -114;
+const IS_CONNECTED: i64 = -106;
+const INTERRUPTED: i64 = -4;
+const MSG_PEEK: u64 = 2;
+/// A handshake record of any version of TLS.
+const TLS_HANDSHAKE: [u8; 2] = [0x16, 0x03];
+
+#[inline(never)]
+pub fn connect(process: &mut Process, call: &Returned) -> Option<()> {
+    // Asking how an earlier connect is getting on.
+    if matches!(call.result, ALREADY | IS_CONNECTED) {
+        return None;
+    }
+    let mut event = Connect {
+        header: scope::header(kind::CONNECT, process),
+        descriptor: call.argument(0) as i32,
+        result: call.result as i32,
+        address_bytes: call.argument(2) & 0xffff_ffff,
+        ..Connect::default()
+    };
+    let length = opaque(&event.address_bytes).min(size_of_val(&event.address) as u64);
+    // SAFETY: the field has room for `length` bytes, and the helper checks the address.
+    unsafe {
+        bpf_probe_read_user((&raw mut event.address).cast(), length as u32, call.argument(1) as _)
+    };
+
+    let sock = sockets::tcp_sock_of(call.argument(0));
+    if sock != 0 && matches!(call.result, 0 | IN_PROGRESS | INTERRUPTED) {
+        track(process, sock, &mut event);
+    }
+    let is_sent = match event.socket {
+        0 => has_room(Rank::Process) && ring::send(&event),
+        _ => has_room(Rank::Vital) && ring::send_urgently(&event),
+    };
+    if !is_sent {
+        let _ = HELD.remove(event.held);
+        scope::count_shed(process.sandbox);
+    }
+    None
+}
+
+#[inline(always)]
+fn track(process: &mut Process, sock: u64, event: &mut Connect) {
+    process.has_connected = 1;
+    event.socket = sockets::new_id(sock);
+    let (id, sandbox) = (event.socket, process.sandbox);
+    let _ =
+        SOCKETS.insert(sock, Socket { id, process: process.id, sandbox, ..Socket::default() }, 0);
+
+    let probed = PROBED.get_ptr_mut(process.id).entry().map_or(0, |image| *image);
+    if probed != process.image && HELD.insert(sock, event.header.time + HOLD_NANOS, 0).is_ok() {
+        event.held = sock;
+    }
+}
+
+#[inline(never)]
+pub fn transfer(process: &mut Process, call: &Returned) -> Option<()> {
+    if process.has_connected == 0 || call.result <= 0 {
+        return None;
+    }
+    let is_send = call.syscall.action == action::SEND;
+    if !is_send && call.argument(call.syscall.flags) & MSG_PEEK != 0 {
+        return None;
+    }
+    let sock = sockets::tcp_sock_of(call.argument(0));
+    if sock == 0 {
+        return None;
+    }
+
+    let socket = SOCKETS.get_ptr_mut(sock).entry();
+    let endpoint = Endpoint { sock, socket: socket.as_ref().map_or(UNTRACKED, |it| it.id) };
+    let thread = sockets::thread()?;
+    if is_send {
+        thread.last_written = endpoint;
+        bind(process, thread);
+    } else {
+        thread.last_read = endpoint;
+    }
+    copy_unless_tls(process, socket?, call)
+}
+
+#[inline(never)]
+fn bind(process: &Process, thread: &mut Thread) -> Option<()> {
+    if thread.unbound == 0 {
+        return None;
+    }
+    let stream = sockets::stream(process, core::mem::take(&mut thread.unbound))?;
+    stream.on = thread.last_written;
+    send_about(process, kind::BIND, stream.on.socket, stream.id)
+}
+
+#[inline(always)]
+fn send_about(process: &Process, kind: u32, socket: u64, stream: u64) -> Option<()> {
+    let header = scope::header(kind, process);
+    ring::send(&SocketEvent { header, socket, stream, sent: 0, received: 0 }).then_some(())
+}
+
+/// Many sandboxes reach their model through a gateway, with no TLS.
+#[inline(always)]
+fn copy_unless_tls(process: &mut Process, socket: &mut Socket, call: &Returned) -> Option<()> {
+    if socket.is_tls != 0 {
+        return None;
+    }
+    let (address, length) = (call.argument(1), call.result as u64);
+    let mut transfer = Transfer { chunk: Bytes::default(), source: Source::default() };
+    transfer.source = match call.syscall.op {
+        buffer::FLAT => Source::buffer(address, length),
+        buffer::VECTOR => Source::list(address, 0, length),
+        _ => Source::list(read_user(address + 16), 0, length),
+    };
+    let is_send = call.syscall.action == action::SEND;
+    // A handshake comes first, or after a short exchange with a proxy.
+    if is_send && socket.offsets[0] < 4096 && transfer.source.start() == TLS_HANDSHAKE {
+        socket.is_tls = 1;
+        return send_about(process, kind::HANDSHAKE, socket.id, 0);
+    }
+    if MUTED.get_ptr(socket.id).is_some() {
+        return None;
+    }
+
+    process.favour = FULL_FAVOUR;
+    let offset = &mut socket.offsets[usize::from(is_send)];
+    transfer.chunk.header =
+        scope::header(if is_send { kind::SENT } else { kind::RECEIVED }, process);
+    (transfer.chunk.stream, transfer.chunk.socket) = (socket.id, socket.id);
+    transfer.chunk.offset = *offset;
+    *offset += length;
+    transfer.run_plaintext::<false>();
+    None
+}

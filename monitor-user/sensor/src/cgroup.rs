@@ -1,0 +1,69 @@
+//! The cgroups that name a scope.
+
+use std::{
+    fs::{self, File},
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use crate::{Error, procfs};
+
+/// A cgroup v2 made for one command, and removed when dropped.
+#[derive(Debug)]
+pub struct Cgroup {
+    path: PathBuf,
+}
+
+impl Cgroup {
+    /// Below the monitor's own cgroup, so that the limits on that still hold.
+    pub fn create() -> Result<Self, Error> {
+        let name = format!("whoasked-{}-{}", std::process::id(), crate::sensor::boot_nanos());
+        let path = own()?.join(name);
+        match fs::create_dir(&path) {
+            Ok(()) => Ok(Self { path }),
+            Err(cause) => Err(Error::Cgroup { path, cause }),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Writing `0` to it moves the writer into the cgroup.
+    pub(crate) fn door(&self) -> io::Result<File> {
+        File::options().write(true).open(self.path.join("cgroup.procs"))
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        // Processes that outlive the watch go back to where they would have been.
+        let members = fs::read_to_string(self.path.join("cgroup.procs")).unwrap_or_default();
+        for pid in members.lines() {
+            let _ = fs::write(self.path.join("../cgroup.procs"), pid);
+        }
+        let _ = fs::remove_dir(&self.path);
+    }
+}
+
+/// A cgroup's folder, and its id.
+pub fn open(path: &Path) -> Result<(File, u64), Error> {
+    let opened = File::open(path).and_then(|folder| Ok((folder.metadata()?.ino(), folder)));
+    let (id, folder) = opened.map_err(|cause| Error::Cgroup { path: path.into(), cause })?;
+    Ok((folder, id))
+}
+
+/// The folder of this process's cgroup.
+pub fn own() -> Result<PathBuf, Error> {
+    let memberships = fs::read_to_string("/proc/self/cgroup")?;
+    let own = memberships.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/");
+    let mounts = fs::read_to_string("/proc/self/mountinfo")?;
+    procfs::mounts(&mounts)
+        .filter(|mount| mount.file_system == "cgroup2")
+        .filter_map(|mount| {
+            Some(Path::new(mount.point).join(Path::new(own).strip_prefix(mount.root).ok()?))
+        })
+        .find(|folder| folder.join("cgroup.procs").exists())
+        .ok_or(Error::NoCgroups)
+}

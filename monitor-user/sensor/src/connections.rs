@@ -1,0 +1,222 @@
+//! Puts a sandbox's plaintext in order by connection, and notices what is missing from it.
+
+use foldhash::HashMap;
+use whoasked_events::{Bytes, UNTRACKED};
+use whoasked_record::{Coverage, Event, Gap, GapKind, Peer, ProcessId, Traffic};
+
+use crate::{Observation, event::direction};
+
+/// What a stream may write before it has written its socket once.
+const MAX_UNBOUND_BYTES: usize = 16 << 20;
+/// More than a client's side of a handshake, so it held data.
+const HANDSHAKE_BYTES: u64 = 8 << 10;
+/// Sockets' ids are even, and what TLS carries on a socket is the next number.
+const INSIDE_TLS: u64 = 1;
+
+type Emit<'a> = &'a mut dyn FnMut(Observation<'_>);
+
+#[derive(Default)]
+pub struct Connections {
+    sockets: HashMap<u64, Socket>,
+    /// By stream, the chunks that wait to learn their socket.
+    unbound: HashMap<u64, Vec<(Bytes, Vec<u8>)>>,
+    unbound_bytes: usize,
+    clients: HashMap<ProcessId, Client>,
+}
+
+struct Socket {
+    process: ProcessId,
+    peer: Option<Peer>,
+    /// The connection that its bytes now belong to, once there are any.
+    connection: Option<u64>,
+    is_tls: bool,
+    /// In each direction: the stream, and the offset that must come next.
+    next: [(u64, u64); 2],
+}
+
+/// A process that has connected.
+#[derive(Default)]
+struct Client {
+    sockets: Vec<u64>,
+    coverage: Option<Coverage>,
+    speaks_tls: bool,
+    is_reported_unread: bool,
+}
+
+impl Connections {
+    pub fn socket_of(connection: u64) -> u64 {
+        connection & !INSIDE_TLS
+    }
+
+    pub fn is_client(&self, process: ProcessId) -> bool {
+        self.clients.contains_key(&process)
+    }
+
+    pub fn clients(&self) -> Vec<ProcessId> {
+        self.clients.keys().copied().collect()
+    }
+
+    pub fn connected(&mut self, id: u64, process: ProcessId, peer: Option<Peer>) {
+        let next = [(0, 0); 2];
+        let socket = Socket { process, peer, connection: None, is_tls: false, next };
+        self.sockets.insert(id, socket);
+        self.clients.entry(process).or_default().sockets.push(id);
+    }
+
+    pub fn handshake(&mut self, id: u64, emit: Emit) {
+        let Some(socket) = self.sockets.get_mut(&id) else { return };
+        socket.is_tls = true;
+        // What came before was an exchange with a proxy.
+        if let Some(connection) = socket.connection.take_if(|connection| *connection == id) {
+            emit(Observation::Closed { connection, traffic: None });
+        }
+        let client = self.clients.entry(socket.process).or_default();
+        if !std::mem::replace(&mut client.speaks_tls, true) {
+            client.report(emit);
+        }
+    }
+
+    pub fn probed(&mut self, coverage: Coverage, emit: Emit) {
+        let Some(client) = self.clients.get_mut(&coverage.process) else { return };
+        if client.coverage.replace(coverage) != client.coverage {
+            client.report(emit);
+        }
+    }
+
+    /// The process may have sent plaintext before it had its probes.
+    pub fn probed_late(&mut self, process: ProcessId, emit: Emit) {
+        if let Some(client) = self.clients.get_mut(&process).filter(|it| it.speaks_tls) {
+            client.report_unread(process, "the monitor stalled, and its probes came late", emit);
+        }
+    }
+
+    pub fn plaintext(&mut self, chunk: &Bytes, bytes: &[u8], emit: Emit) {
+        if chunk.socket == 0 {
+            return self.keep_unbound(chunk, bytes, emit);
+        }
+        if let Some(connection) = self.advance(chunk, emit) {
+            emit(Observation::Plaintext { connection, direction: direction(chunk), bytes });
+        }
+    }
+
+    pub fn bind(&mut self, stream: u64, socket: u64, emit: Emit) {
+        for (chunk, bytes) in self.unbound.remove(&stream).unwrap_or_default() {
+            self.unbound_bytes -= bytes.len();
+            if socket != UNTRACKED {
+                self.plaintext(&Bytes { socket, ..chunk }, &bytes, emit);
+            }
+        }
+    }
+
+    /// The kernel had no room for `chunk`. A later one may have shown that already.
+    pub fn lost(&mut self, chunk: &Bytes, emit: Emit) {
+        let direction = direction(chunk);
+        let Some(socket) = self.sockets.get(&chunk.socket) else {
+            return emit(gap(
+                GapKind::Conversation,
+                chunk,
+                "plaintext was lost: the ring was full",
+            ));
+        };
+        let (stream, next) = socket.next[direction as usize];
+        // Ids rise with time.
+        let is_known = stream > chunk.stream || stream == chunk.stream && next > chunk.offset;
+        if !is_known && let Some(connection) = self.advance(chunk, emit) {
+            emit(Observation::Lost { connection, direction });
+        }
+    }
+
+    /// `sizes` are the bytes sent and received on the wire.
+    pub fn closed(&mut self, id: u64, sizes: Option<(u64, u64)>, emit: Emit) {
+        let Some(socket) = self.sockets.remove(&id) else { return };
+        let Socket { process, peer, connection, is_tls, next, .. } = socket;
+        let (sent, received) = sizes.unwrap_or((next[1].1, next[0].1));
+        if let Some(client) = self.clients.get_mut(&process) {
+            client.sockets.retain(|socket| *socket != id);
+            if is_tls && connection.is_none() && sent > HANDSHAKE_BYTES {
+                client.report_unread(process, "it used a TLS library that is not probed", emit);
+            }
+        }
+        let traffic = is_tls.then_some(Traffic { process, peer, sent, received });
+        match (connection, traffic) {
+            (Some(connection), traffic) => emit(Observation::Closed { connection, traffic }),
+            (None, Some(traffic)) => emit(Observation::Event(Event::Traffic(traffic))),
+            (None, None) => {}
+        }
+    }
+
+    /// The process has ended or runs another program. Returns whether it had ever connected.
+    pub fn forget(&mut self, process: ProcessId, emit: Emit) -> bool {
+        let Some(client) = self.clients.get_mut(&process) else { return false };
+        for id in std::mem::take(&mut client.sockets) {
+            self.closed(id, None, emit);
+        }
+        // These were encrypted and never sent.
+        for (_, chunks) in self.unbound.extract_if(|_, it| it[0].0.header.process == process.0) {
+            self.unbound_bytes -= chunks.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
+        }
+        self.clients.remove(&process);
+        true
+    }
+
+    /// Opens the chunk's connection if need be, and reports any bytes missing before the chunk.
+    fn advance(&mut self, chunk: &Bytes, emit: Emit) -> Option<u64> {
+        let direction = direction(chunk);
+        let is_inside_tls = chunk.stream != chunk.socket;
+        let connection = chunk.socket | if is_inside_tls { INSIDE_TLS } else { 0 };
+        let process = ProcessId(chunk.header.process);
+        if !self.sockets.contains_key(&chunk.socket) {
+            // The process that connected has handed the socket on and gone, or its event was lost.
+            self.connected(chunk.socket, process, None);
+        }
+        let socket = self.sockets.get_mut(&chunk.socket)?;
+        if socket.connection != Some(connection) {
+            if let Some(connection) = socket.connection.replace(connection) {
+                emit(Observation::Closed { connection, traffic: None });
+            }
+            emit(Observation::Opened { connection, process });
+        }
+
+        let (stream, next) = &mut socket.next[direction as usize];
+        // New keys start a new stream on the same connection.
+        if chunk.offset != if *stream == chunk.stream { *next } else { 0 } {
+            emit(Observation::Lost { connection, direction });
+        }
+        (*stream, *next) = (chunk.stream, chunk.offset + chunk.length);
+        Some(connection)
+    }
+
+    fn keep_unbound(&mut self, chunk: &Bytes, bytes: &[u8], emit: Emit) {
+        if self.unbound_bytes + bytes.len() > MAX_UNBOUND_BYTES {
+            (self.unbound, self.unbound_bytes) = Default::default();
+            emit(gap(GapKind::Conversation, chunk, "TLS plaintext could not be tied to a socket"));
+        }
+        self.unbound_bytes += bytes.len();
+        self.unbound.entry(chunk.stream).or_default().push((*chunk, bytes.into()));
+    }
+}
+
+impl Client {
+    fn report(&mut self, emit: Emit) {
+        let Some(coverage) = self.coverage.clone().filter(|_| self.speaks_tls) else { return };
+        emit(Observation::Event(Event::Coverage(coverage.clone())));
+        if coverage.libraries.is_empty() {
+            let reason = coverage.reason.as_deref().unwrap_or("no TLS hook point was found in it");
+            self.report_unread(coverage.process, reason, emit);
+        }
+    }
+
+    fn report_unread(&mut self, process: ProcessId, reason: &str, emit: Emit) {
+        if !std::mem::replace(&mut self.is_reported_unread, true) {
+            let detail = format!("its TLS is not read: {reason}");
+            let gap =
+                Gap { kind: GapKind::UnreadTls, process: Some(process), session: None, detail };
+            emit(Observation::Event(Event::Gap(gap)));
+        }
+    }
+}
+
+fn gap(kind: GapKind, chunk: &Bytes, detail: &str) -> Observation<'static> {
+    let process = Some(ProcessId(chunk.header.process));
+    Observation::Event(Event::Gap(Gap { kind, process, session: None, detail: detail.into() }))
+}
