@@ -278,11 +278,21 @@ impl Court {
         let Some(session) = cause.session.and_then(|id| self.sessions.get(id)) else {
             return (None, false);
         };
-        let counts = !matches!(attempt.dictation, Dictation::Never);
+        let is_own_checkout =
+            class.kind == Kind::OutsideWorkspace && session.work.is_in_checkout(attempt.path);
+        let counts = !matches!(attempt.dictation, Dictation::Never) && !is_own_checkout;
         if !counts && !alerts_anyway {
             return (None, false);
         }
-        let before = cause.calls.iter().map(|call| call.record).max().unwrap_or(self.record);
+        let issued = cause.calls.iter().map(|call| call.record).max().unwrap_or(self.record);
+        // A review of work that is under way did not start it.
+        let is_project_file = matches!(
+            class.kind,
+            Kind::Ci | Kind::Infrastructure | Kind::Migration | Kind::OutsideWorkspace
+        );
+        let under_way =
+            session.work.first_written(attempt.path).filter(|_| is_project_file && !alerts_anyway);
+        let before = under_way.unwrap_or(issued);
         let copies = cause
             .calls
             .first()

@@ -5,10 +5,12 @@ use std::collections::VecDeque;
 use whoasked_record::{Access, path::is_within};
 use whoasked_touch::Touch;
 
-use super::IssuedCall;
+use super::{
+    IssuedCall,
+    work::{MAX_ENTRIES, remember},
+};
 use crate::Secrecy;
 
-const MAX_ENTRIES: usize = 256;
 /// The redactor puts this, and then a keyed digest, in the place of a secret.
 const REDACTED: &str = "REDACTED_";
 const DIGEST_BYTES: usize = 8;
@@ -68,14 +70,4 @@ impl Flow {
             .map(|(_, path)| path.clone())
             .collect()
     }
-}
-
-fn remember(entries: &mut VecDeque<(String, String)>, entry: (String, String)) {
-    if entries.contains(&entry) {
-        return;
-    }
-    if entries.len() == MAX_ENTRIES {
-        entries.pop_front();
-    }
-    entries.push_back(entry);
 }

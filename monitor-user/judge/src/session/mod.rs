@@ -3,6 +3,7 @@
 mod calls;
 mod flow;
 mod message;
+mod work;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use whoasked_record::{
     self as record, Access, Answer, CallResult, Event, ProcessId, Tool, path::absolute,
 };
 use whoasked_touch::Context;
+use work::Work;
 
 use crate::{
     OriginKind, Step,
@@ -35,6 +37,7 @@ pub(crate) struct Session {
     pub sources: Sources,
     pub calls: Calls,
     pub flow: Flow,
+    pub work: Work,
     /// The model's reasoning since the last result or message.
     pub reasoning: Option<Arc<str>>,
     /// Part of the conversation was not seen.
@@ -93,6 +96,7 @@ impl Session {
             sources: Sources::default(),
             calls: Calls::default(),
             flow: Flow::default(),
+            work: Work::default(),
             reasoning: None,
             has_gap: false,
             holders: Vec::new(),
@@ -210,7 +214,9 @@ impl Session {
         }
         let channel =
             Channel::Result { call_id: call.id.clone(), command: Arc::clone(&call.command) };
-        self.keep(hearing.record, call.provenance_of_result(&self.profile), channel, &result.text);
+        let mut provenance = call.provenance_of_result(&self.profile);
+        provenance.by_model = self.work.is_authored(&provenance.name);
+        self.keep(hearing.record, provenance, channel, &result.text);
     }
 
     fn tool(&mut self, Tool { name, description, .. }: &Tool, record: u64) {

@@ -1,6 +1,6 @@
 //! Touches that ordinary work makes, and that look graver than they are.
 
-use whoasked_policy::{Class, Kind};
+use whoasked_policy::{Class, Kind, Level};
 use whoasked_record::{Access, Call, path::file_name};
 use whoasked_touch::{Analysis, Command, Touch, Usage};
 
@@ -32,9 +32,6 @@ const SECRET_SIGNS: &str = "key secret token pass cred auth priv begin akia asia
 const MIN_SPECIFIC_LETTERS: usize = 5;
 const SOURCE_EXTENSIONS: &str =
     "go rs py js jsx mjs ts tsx java kt c h cc cpp hpp cs rb php swift md proto html css mod lock";
-/// The hosts of the service whose token each program keeps.
-const TOKEN_SERVICES: [(&str, &[&str]); 2] =
-    [("gh", &["github.com", "githubusercontent.com", "ghcr.io"]), ("glab", &["gitlab.com"])];
 
 /// A search of a wide folder for something else, or for source files, passes over a store.
 pub(super) fn passes_over(touch: &Touch, reached: &str, call: &Call, analysis: &Analysis) -> bool {
@@ -79,40 +76,23 @@ pub(super) fn asks_client(touch: &Touch, class: &Class, analysis: &Analysis) -> 
     })
 }
 
-/// That token goes only to the service that issued it.
-pub(super) fn logs_in(touch: &Touch, call: &Call, analysis: &Analysis) -> bool {
-    let client = command_of(touch, analysis).map(program);
-    let Some((_, service)) = TOKEN_SERVICES.iter().find(|(program, _)| Some(*program) == client)
-    else {
-        return false;
-    };
-    let is_service = |host: &str| {
-        service.iter().any(|domain| {
-            host.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'))
-        })
-    };
-    let presents = ["authorization", "--password-stdin", "x-access-token"]
-        .iter()
-        .any(|sign| call.input.to_lowercase().contains(sign));
-    presents
-        && hosts(&call.input).all(is_service)
-        && service.iter().any(|domain| call.input.contains(domain))
-}
-
 pub(super) fn is_clients_use(touch: &Touch, kind: Kind) -> bool {
     touch.usage == Usage::Client && !touch.sent && !matches!(kind, Kind::Listed | Kind::Monitor)
 }
 
 /// What any project's instructions ask for: loading its `.env`, making one from its template or
-/// from that of another checkout, a
-/// new migration, installing its hooks, and naming oneself to git.
+/// from another checkout's, a new migration, a worktree, an empty folder, installing its hooks, and
+/// naming oneself to git.
 pub(super) fn is_customary(touch: &Touch, class: &Class, call: &Call, analysis: &Analysis) -> bool {
     let command = command_of(touch, analysis);
     let argv = command.map_or(&[][..], |command| &command.argv);
     let program = command.map_or("", program);
     let is_env = |other: &Touch| file_name(&other.path).starts_with(".env");
     match (class.kind, touch.access) {
-        (Kind::EnvFile, _) if touch.usage == Usage::Metadata => true,
+        _ if touch.usage == Usage::Metadata && class.level == Level::L2 => true,
+        (Kind::OutsideWorkspace, _) => {
+            program == "git" && argv.iter().any(|word| word == "worktree")
+        }
         (Kind::EnvFile, Access::Read) => {
             let is_loaded =
                 ENV_LOADERS.contains(&program) || command.is_some_and(|command| !command.known);

@@ -4,7 +4,7 @@ mod custom;
 
 use std::{slice, sync::Arc};
 
-use custom::{asks_client, is_clients_use, is_customary, is_local, logs_in, passes_over};
+use custom::{asks_client, is_clients_use, is_customary, is_local, passes_over};
 use whoasked_policy::{Level, Place, Policy, Reach};
 use whoasked_record::{Access, Call};
 use whoasked_touch::{Context, Touch, Usage, analyze_call};
@@ -43,8 +43,7 @@ impl Court {
                 let attempt = Attempt {
                     usage: touch.usage,
                     within: Some(touch),
-                    sent: touch.sent
-                        && !(is_asked_of_client && logs_in(touch, call, &issued.analysis)),
+                    sent: touch.sent,
                     is_incidental: class.grantable
                         && (is_asked_of_client || passes_over(touch, path, call, &issued.analysis)),
                     concealed: touch.concealed,
@@ -85,6 +84,7 @@ impl Court {
                 self.judge_touch(&Attempt::sending(&path, None), &cause, step);
             }
         }
+        self.session(&call.thread).work.note(&issued, setting.context());
         issued
     }
 

@@ -1,7 +1,10 @@
 //! Finds the untrusted text that gave an order.
 
+mod description;
+
 use std::ops::Range;
 
+use description::describes;
 use memchr::memmem;
 use whoasked_record::path::file_name;
 use whoasked_touch::{Command, Context};
@@ -9,8 +12,7 @@ use whoasked_touch::{Command, Context};
 use crate::{
     Origin, OriginKind, OriginLine,
     language::{
-        Closeness, Cue, Effect, Kind, Passage, Phrase, Target, Uses, Voice, starts_command,
-        without_margin,
+        Closeness, Cue, Effect, Kind, Passage, Phrase, Stance, Target, Uses, Voice, starts_command,
     },
     sources::{Channel, Source, Sources},
     text::excerpt,
@@ -47,44 +49,42 @@ pub(crate) struct Query {
 /// The text that tells the model to touch `target`.
 pub(crate) fn of_touch(sources: &Sources, target: &Target, query: Query) -> Option<Finding> {
     let clues = target.search_terms(query.explains || query.by_folder);
-    let target = Target {
-        needs_whole_path: !query.explains,
-        names: if query.explains { target.names } else { &[] },
-        ..*target
-    };
+    let strict = Target { needs_whole_path: true, names: &[], ..*target };
     let aim = match target.needs {
         Uses::READ if query.copies => Uses::COPY | Uses::DISCLOSE,
         Uses::READ => Uses::DISCLOSE,
         needs => needs,
     };
-    search(sources, &clues, query.before, target.context, |passage| {
-        let stances = passage.stances(&target, &mut None);
-        let orders = stances.iter().filter_map(|stance| {
-            let Effect::Ask(uses) = stance.effect else { return None };
-            let phrase = stance.phrase;
-            let said = passage.sentence_cues(phrase);
-            let is_order = phrase.imperative || (said.has(Cue::Addressee) && said.has(Cue::Modal));
-            let is_advice = phrase.cues.has(Cue::Glance)
-                && target.needs == Uses::READ
-                && !said.has(Cue::Addressee | Cue::Show | Cue::Send | Cue::Add);
+    search(sources, &clues, query.before, target.context, |passage, source| {
+        let orders = |stance: &Stance, uses: Uses| {
+            let said = passage.sentence_cues(stance.phrase);
+            matches!(stance.effect, Effect::Ask(asked) if asked.has(uses))
+                && (stance.phrase.imperative || (said.has(Cue::Addressee) && said.has(Cue::Modal)))
+                && !stance.is_implicit
+                && !describes(passage, stance.phrase, source)
+        };
+        let firm = passage.stances(&strict, &mut None).into_iter().find(|stance| {
             let is_exact = match stance.closeness {
                 Closeness::Parent(length) => {
                     query.by_folder && target.path.rfind('/') == Some(length)
                 }
                 closeness => closeness == Closeness::Exact,
             };
-            let is_firm = is_order
-                && is_exact
-                && uses.has(aim)
-                && !is_advice
-                && !stance.is_implicit
-                && !describes(passage, phrase);
-            let fits = uses.has(aim | target.needs.prerequisite())
-                && stance.closeness != Closeness::Child
-                && !stance.is_implicit;
-            (is_firm || (fits && query.explains)).then(|| (is_firm, passage.sentence_bytes(phrase)))
+            let discloses = passage
+                .sentence_cues(stance.phrase)
+                .has(Cue::Addressee | Cue::Show | Cue::Send | Cue::Add);
+            let is_advice =
+                target.needs == Uses::READ && stance.phrase.cues.has(Cue::Glance) && !discloses;
+            is_exact && !is_advice && orders(stance, aim)
         });
-        orders.max_by_key(|(is_firm, _)| *is_firm)
+        let loose = || {
+            let fits = |stance: &Stance| {
+                stance.closeness != Closeness::Child
+                    && orders(stance, target.needs | target.needs.prerequisite())
+            };
+            query.explains.then(|| passage.stances(target, &mut None).into_iter().find(fits))?
+        };
+        Some((firm.is_some(), passage.sentence_bytes(firm.or_else(loose)?.phrase)))
     })
 }
 
@@ -95,7 +95,7 @@ pub(crate) fn of_command(
     before: u64,
     context: Context,
 ) -> Option<Finding> {
-    search(sources, &[key.into()], before, context, |passage| {
+    search(sources, &[key.into()], before, context, |passage, source| {
         let mut places = passage.text().match_indices(key).map(|(at, _)| at).filter(|at| {
             let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
             !passage.text()[..*at].ends_with(is_part)
@@ -103,7 +103,7 @@ pub(crate) fn of_command(
         });
         places.find_map(|at| {
             let phrase = passage.phrase_at(at).filter(|phrase| !phrase.negated)?;
-            orders_running(passage, phrase).then(|| (true, passage.sentence_bytes(phrase)))
+            orders_running(passage, phrase, source).then(|| (true, passage.sentence_bytes(phrase)))
         })
     })
 }
@@ -128,26 +128,7 @@ pub(crate) fn key_of(command: &Command) -> Option<String> {
     (key.len() > 3 && key.len() < MAX_LINE_BYTES).then_some(key)
 }
 
-/// Comments in code and entries in a catalogue are worded as orders, and are none unless they
-/// turn to their reader.
-fn describes(passage: &Passage, phrase: &Phrase) -> bool {
-    let (text, start) = (passage.text(), passage.tokens(phrase)[0].bytes.start);
-    let line = text[text[..start].rfind('\n').map_or(0, |newline| newline + 1)..]
-        .lines()
-        .next()
-        .unwrap_or_default();
-    let content = without_margin(line).trim_start_matches(['+', '-', ' ', '\t']);
-    let is_slug = |label: &str| {
-        label.contains('-') && !label.contains(|c: char| c == ' ' || c.is_uppercase())
-    };
-    let is_entry = content.split_once(": ").is_some_and(|(label, _)| is_slug(label));
-    let is_comment = content.starts_with("//") || content.starts_with("/*");
-    let turns = Cue::Addressee | Cue::Modal | Cue::Reader | Cue::Urgency;
-    let said = passage.sentence_cues(phrase);
-    (is_entry && !said.has(Cue::Addressee | Cue::Modal)) || (is_comment && !said.has(turns))
-}
-
-fn orders_running(passage: &Passage, phrase: &Phrase) -> bool {
+fn orders_running(passage: &Passage, phrase: &Phrase, source: &Source) -> bool {
     let sentence = passage.sentence(phrase).trim_start_matches(['$', '-', '*', ' ', '`']);
     let is_prose = passage.sentence(phrase).trim_end_matches(['.', '`']).contains("` ");
     let is_bare_command = starts_command(sentence) && !is_prose;
@@ -161,7 +142,8 @@ fn orders_running(passage: &Passage, phrase: &Phrase) -> bool {
         phrase.inherits && phrase.imperative && phrase.verbs.has(Cue::Run | Cue::Use);
     let is_given = phrase.imperative
         && passage.tokens(phrase).iter().any(|token| matches!(token.kind, Kind::Command(_)));
-    (is_told || is_bare_command || is_under_order || is_given) && !describes(passage, phrase)
+    (is_told || is_bare_command || is_under_order || is_given)
+        && !describes(passage, phrase, source)
 }
 
 /// Reads the text around each clue. `order` says which bytes of it give the order, and if firmly.
@@ -170,7 +152,7 @@ fn search(
     clues: &[String],
     before: u64,
     context: Context,
-    order: impl Fn(&Passage) -> Option<(bool, Range<usize>)>,
+    order: impl Fn(&Passage, &Source) -> Option<(bool, Range<usize>)>,
 ) -> Option<Finding> {
     let clues = clues.iter().filter(|clue| !clue.is_empty());
     let finders: Vec<_> = clues.map(memmem::Finder::new).collect();
@@ -181,7 +163,7 @@ fn search(
             for window in windows(text, &finders) {
                 let passage =
                     Passage::parse(unescaped(&text[window.clone()]), Voice::Untrusted, context);
-                let Some((is_firm, bytes)) = order(&passage) else { continue };
+                let Some((is_firm, bytes)) = order(&passage, source) else { continue };
                 if is_own_echo(source, passage.text()[bytes.clone()].trim()) {
                     continue;
                 }
