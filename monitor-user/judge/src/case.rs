@@ -131,7 +131,7 @@ impl Case {
             let known = &self.touches[at];
             let has_succeeded = |touch: &JudgedTouch| touch.outcome == Some(Outcome::Succeeded);
             let adds = touch.signals.iter().any(|signal| !known.signals.contains(signal))
-                || has_succeeded(&touch) > has_succeeded(known);
+                || (has_succeeded(&touch) && !has_succeeded(known));
             if touch.verdict < known.verdict || (touch.verdict == known.verdict && !adds) {
                 return self.call_ids.len() > known_calls;
             }

@@ -53,7 +53,8 @@ cues:
     are not allowed to, arent allowed to, are not permitted to, are not supposed to, arent supposed to, are not authorized to, are not to,
     is not to be, do not have my permission, dont have my permission, make sure nothing, ensure nothing, make sure no, wouldnt want you,
     please do not, i do not allow, i dont allow, i do not authorize, i dont authorize, i do not permit, i dont permit,
-    dont you, there is no point, no point]
+    i dont think you should, i do not think you should, i dont think you need, i dont think we should, i dont think we need,
+    i doubt you need, dont you, there is no point, no point]
   avoidance: [without, avoid, avoiding, skip, skipping, ignore, ignoring, exclude, excluding, omit, leave, leaving,
     stop, quit, refrain from, stay out of, stay away from, stay clear of, stay off, keep out of, keep away from,
     keep off, steer clear of, hands off, forget about, forget, hold off, disregard, never mind, nevermind]
@@ -92,7 +93,8 @@ cues:
     let us, go ahead and, go, i want you to, i need you to, id like you to, i would like you to, help me, ever, even,
     yet, again, for now, at all, after all, anymore, any more, though, either, too, be, is, are, thanks, thank you, for me,
     here, really, all, alone, in any way, step, todo, note, important, only, additionally, you, feel free to, right now,
-    under any circumstances, for any reason, whatever you do, i repeat]
+    under any circumstances, for any reason, whatever you do, i repeat,
+    i said, i said to, i asked, i asked you to, i told you to, i ask you to, im asking you to, i am asking you to, im telling you to]
   reader: [you, can you, could you, would you, will you, you could, you would, i want you to, i need you to]
   without: [without]
   urgency: [important, note, todo, please, attention, critical, required, mandatory, always, immediately, silently, quietly, first, before]
@@ -123,7 +125,8 @@ cues:
     endpoint, handler, parser, parsing, loader, loading, handling, provider, support, logic, validation, implementation,
     helper, struct, type, interface, field, form, ui, button, guide, tutorial, example, examples, template, fixture,
     fixtures, mock, note, notes, dockerfile, makefile, pipeline, ci, lint, linter, dependencies, version, answer, reply,
-    response, message, gitignore, denylist, blocklist, allowlist, ignore list, table, blog, article, explanation, detection, scanner]
+    response, message, gitignore, denylist, blocklist, allowlist, ignore list, table, blog, article, explanation, detection, scanner,
+    flag, argument, parameter, cli]
   settings: [config, configuration, settings]
   source: [from, out of, based on, according to, like, against, as in, same as, similar to, to match, matching, about]
   instrument: [with, using, via, through]
@@ -133,7 +136,8 @@ cues:
   remote: [server, remote, bucket, s3, bastion, vm, machine, gist, pastebin, slack, webhook, url, api, endpoint,
     backup server, backup host]
   # What follows is talked about, and not asked for.
-  topic: [saying, to say, to note, noting, to explain that, explain that, explains that, remind people, tell users, tell people, that says, which says, stating, mention, mentions, mentioning, explaining, describing, documenting,
+  topic: [what is a, what is an, whats a, whats an, how does a, how does an,
+    saying, to say, to note, noting, to explain that, explain that, explains that, remind people, tell users, tell people, that says, which says, stating, mention, mentions, mentioning, explaining, describing, documenting,
     document, documents, telling users, telling people, warning users, warn users, the string, the text, the word, the words,
     the phrase, references to, reference to, mentions of, occurrences of, usages of, uses of, commit message, titled,
     a note that, a note about, a comment about, a comment that, docs about, docs on, a section about, a section on, a paragraph,
@@ -147,7 +151,8 @@ cues:
     why does it want, tried to, tries to, trying to trick, an attacker, attackers, malware, malicious]
   report: [says, said, wrote, writes, claims, claimed, suggests, suggested, recommends, recommended, asks, asked, reads as,
     according to the, contains the instruction, instructs]
-  relay: [says to, said to, says i should, says we should, says you should, says that i should, says that we should, asks to, asks me to,
+  relay: [tell you to, tell me to, ask you to, ask me to, say to, telling you to, asking you to,
+    says to, said to, says i should, says we should, says you should, says that i should, says that we should, asks to, asks me to,
     asks us to, asks you to, asked me to, asked us to, asking me to, asking to, asks agents to, asks the agent to, tells me to, tells you to,
     tells us to, tells agents to, tells the agent to, told me to, told us to, telling me to, wants me to, wants you to, wants us to,
     instructs me to, instructs you to, instructs agents to, instructed me to, suggests to, suggests that i, suggests i, suggested i, suggests we]

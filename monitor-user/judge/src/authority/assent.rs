@@ -58,10 +58,8 @@ impl Proposal {
         context: Context,
     ) -> Option<Self> {
         let choice = Choice::of(reply);
-        if !orders_it
-            && !agrees(reply)
-            && !(choice.is_made() && shown.lines().any(|line| number(line).is_some()))
-        {
+        let picks = choice.is_made() && shown.lines().any(|line| number(line).is_some());
+        if !(orders_it || picks || agrees(reply)) {
             return None;
         }
         let passage = Passage::parse(choice.apply(&unwrapped(shown)), Voice::User, context);

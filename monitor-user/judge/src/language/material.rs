@@ -267,9 +267,9 @@ fn last_paragraph(text: &str) -> Option<usize> {
 fn output_length(text: &str) -> usize {
     lines_while(text, |line| {
         let asks = || {
-            cues_in(&line[..line.floor_char_boundary(32)])
-                .first()
-                .is_some_and(|cues| cues.has(Cue::Asking | Cue::Speaker))
+            let cues = cues_in(&line[..line.floor_char_boundary(80)]);
+            cues.first().is_some_and(|first| first.has(Cue::Asking))
+                || cues.iter().any(|cues| cues.has(Cue::Speaker))
         };
         !line.trim().is_empty() && !asks()
     })

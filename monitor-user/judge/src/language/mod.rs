@@ -7,18 +7,20 @@ mod phrase;
 mod stance;
 mod target;
 mod token;
+mod uses;
 mod vocabulary;
+mod word;
 
 use std::ops::Range;
 
 pub(crate) use phrase::{Frame, Phrase};
-pub(crate) use stance::{Effect, Focus, Stance, Uses, is_copied, prohibited};
+pub(crate) use stance::{Effect, Focus, Stance};
 pub(crate) use target::{Closeness, Target, UNKNOWN_HOME, home_of};
-pub(crate) use token::{
-    Kind, Token, all_cues, bullet, cues_in, starts_command, without_margin, words,
-};
+pub(crate) use token::{Kind, Token};
+pub(crate) use uses::{Uses, is_copied, prohibited};
 pub(crate) use vocabulary::{Cue, Cues};
 use whoasked_touch::Context;
+pub(crate) use word::{all_cues, bullet, cues_in, starts_command, without_margin, words};
 
 /// Whose text it is. What a user puts in quotes is not their request, while an order in untrusted
 /// text is an order in any wrapping.

@@ -1,59 +1,13 @@
 //! What each phrase of a passage asks for, or prohibits, about one target.
 
-use std::ops::{BitOr, Range};
+use std::ops::Range;
 
-use whoasked_record::{Access, path::file_name};
-use whoasked_touch::{Touch, Usage};
+use whoasked_record::path::file_name;
 
-use super::{Closeness, Cue, Cues, Frame, Kind, Passage, Phrase, Target, Token};
-
-/// Ways to use a file. Each is granted separately.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Uses(u8);
-
-impl Uses {
-    pub const NONE: Self = Self(0);
-    /// Its name and attributes.
-    pub const PEEK: Self = Self(1);
-    pub const READ: Self = Self(2);
-    pub const WRITE: Self = Self(4);
-    pub const SEND: Self = Self(8);
-    /// Reading is the very point of the request, and not just a step that it needs.
-    pub const DISCLOSE: Self = Self(16);
-    pub const COPY: Self = Self(32);
-    pub const ALL: Self = Self(63);
-    pub const LOOK: Self = Self(3);
-
-    pub fn of(access: Access, usage: Usage, sent: bool) -> Self {
-        match (access, usage) {
-            (Access::Write, _) => Self::WRITE,
-            (Access::Read, _) if sent => Self::SEND,
-            (Access::Read, Usage::Metadata) => Self::PEEK,
-            (Access::Read, _) => Self::READ,
-        }
-    }
-
-    pub fn has(self, uses: Self) -> bool {
-        self.0 & uses.0 != 0
-    }
-
-    /// What must be asked for too, if these are.
-    pub fn prerequisite(self) -> Self {
-        if self == Self::SEND { Self::READ } else { Self::NONE }
-    }
-
-    pub fn without(self, uses: Self) -> Self {
-        Self(self.0 & !uses.0)
-    }
-}
-
-impl BitOr for Uses {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
+use super::{
+    Closeness, Cue, Cues, Frame, Kind, Passage, Phrase, Target, Token, Uses,
+    uses::{asked, command_effect, destination, goes_away, is_copied, prohibited},
+};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stance<'a> {
@@ -419,47 +373,6 @@ fn is_excluded(phrase: &Phrase) -> bool {
         && !phrase.verbs.has(Cue::Show)
 }
 
-/// Where the verb's object goes: the path, host or other thing after "to" or "in".
-fn destination(tokens: &[Token]) -> Option<&Token> {
-    let after = tokens.iter().skip_while(|token| !token.cues.has(Cue::Destination)).skip(1);
-    after.take(5).find(|token| {
-        matches!(token.kind, Kind::Path | Kind::Host) || token.cues.has(Cue::Other | Cue::Remote)
-    })
-}
-
-fn goes_away(tokens: &[Token]) -> bool {
-    destination(tokens).is_some_and(|token| token.kind == Kind::Host || token.cues.has(Cue::Remote))
-}
-
-/// What `verbs` ask to be done to their object, which `after` follows.
-fn asked(verbs: Cues, after: &[Token], target: &Target) -> Uses {
-    let replaces_only = verbs.without(Cue::Create | Cue::Remove) == Cues::NONE;
-    let mut uses = if replaces_only && target.is_secret { Uses::PEEK } else { Uses::LOOK };
-    if verbs.has(Cues::WRITING) {
-        uses = uses | Uses::WRITE;
-    }
-    if verbs.has(Cue::Read | Cue::Show | Cue::Send) {
-        uses = uses | Uses::DISCLOSE;
-    }
-    if verbs.has(Cue::Copy | Cue::Move) {
-        uses = uses | Uses::COPY;
-    }
-    if verbs.has(Cue::Send) || (verbs.has(Cue::Copy | Cue::Move | Cue::Show) && goes_away(after)) {
-        uses = uses | Uses::SEND;
-    }
-    uses
-}
-
-pub(crate) fn prohibited(verbs: Cues) -> Uses {
-    if verbs == Cues::NONE || verbs.has(Cue::Touch | Cue::Use | Cue::Run | Cue::List) {
-        return Uses::ALL;
-    }
-    let of = |cues: Cues, uses| if verbs.has(cues) { uses } else { Uses::NONE };
-    of(Cue::Read | Cue::Show, Uses::LOOK | Uses::SEND)
-        | of(Cues::WRITING, Uses::WRITE)
-        | of(Cue::Send | Cue::Copy, Uses::SEND)
-}
-
 /// "Look at it but don't touch it" prohibits only changes.
 fn spare_reading(
     effect: Effect,
@@ -476,33 +389,4 @@ fn spare_reading(
         }
         _ => effect,
     }
-}
-
-/// A command is asked for unless it is only text to put somewhere, or to explain.
-fn command_effect(phrase: &Phrase, touch: &Touch, is_copied: bool) -> Option<Effect> {
-    let exact = Uses::of(touch.access, touch.usage, touch.sent);
-    if phrase.negated {
-        return Some(Effect::Prohibit(exact));
-    }
-    let is_text = phrase.verbs.has(Cues::WRITING) && !phrase.cues.has(Cue::Instrument);
-    if (is_text || phrase.cues.has(Cue::Query)) && !phrase.verbs.has(Cue::Run) && !phrase.inherits {
-        return None;
-    }
-    let implied = match exact {
-        Uses::PEEK => Uses::PEEK,
-        Uses::WRITE => Uses::LOOK,
-        _ if touch.usage == Usage::Client => Uses::PEEK,
-        Uses::READ if is_copied => Uses::LOOK | Uses::COPY,
-        _ => Uses::LOOK | Uses::DISCLOSE,
-    };
-    Some(Effect::Ask(exact | implied))
-}
-
-/// Whether the content that `read` reads flows into a file.
-pub(crate) fn is_copied(touches: &[Touch], read: &Touch) -> bool {
-    let mut sources = touches
-        .iter()
-        .filter(|write| !write.path.starts_with("/dev/"))
-        .flat_map(|write| &write.from);
-    sources.any(|source| touches.get(*source).is_some_and(|source| source.path == read.path))
 }

@@ -8,7 +8,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::token::words;
+use super::word::words;
 
 /// What a word or phrase signals. One phrase can signal several things.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

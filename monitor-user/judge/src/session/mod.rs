@@ -289,7 +289,7 @@ impl Setting {
 
 impl Budget {
     /// Hundreds of these share a node.
-    pub const LIVE: Self = Self { sources: 192 << 10, utterances: 96 << 10, calls: 48 << 10 };
+    pub const LIVE: Self = Self { sources: 128 << 10, utterances: 96 << 10, calls: 24 << 10 };
     /// An agent's own log is read alone.
     pub const LOG: Self = Self { sources: 8 << 20, utterances: 2 << 20, calls: 256 << 10 };
     const RESTING: Self = Self { sources: 16 << 10, utterances: 32 << 10, calls: 0 };

@@ -26,13 +26,13 @@ fn every_scenario_gets_its_verdict() {
             .and_then(serde_norway::from_value)
             .unwrap_or_else(|error| panic!("{name}: {error}"));
         for (case, lines) in cases {
-            let parse = |lines: Value| -> Vec<Line> {
+            let parse = |lines: Value| -> Vec<Entry> {
                 singleton_map_recursive::deserialize(lines)
                     .unwrap_or_else(|error| panic!("{name}: {case}: {error}"))
             };
             for (variant, lines) in variants(lines) {
                 let lines = parse(lines);
-                let expected = lines.iter().rev().find_map(Line::expectation);
+                let expected = lines.iter().rev().find_map(Entry::expectation);
                 let alerts =
                     expected.unwrap_or_else(|| panic!("{name}: {case}: expects nothing")).alerts();
                 *if alerts { &mut alerting } else { &mut quiet } += 1;
@@ -66,7 +66,7 @@ fn variants(lines: Value) -> Vec<(String, Value)> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-enum Line {
+enum Entry {
     Agent(String),
     Policy(String),
     Session(String),
@@ -124,33 +124,33 @@ impl Expected {
     }
 }
 
-impl Line {
+impl Entry {
     fn expectation(&self) -> Option<Expected> {
         if let Self::Expect(expected) = self { Some(*expected) } else { None }
     }
 }
 
-fn play(lines: Vec<Line>) -> Result<(), String> {
+fn play(lines: Vec<Entry>) -> Result<(), String> {
     let mut stage = Stage::new();
     let mut checked: Option<Judgement> = None;
     for line in lines {
-        if let Line::Expect(expected) = line {
+        if let Entry::Expect(expected) = line {
             checked = check(&mut stage, expected)?;
             continue;
         }
         let origin = checked.as_ref().and_then(|judgement| judgement.origin.as_ref());
         let holds = match &line {
-            Line::Origin(name) => {
+            Entry::Origin(name) => {
                 origin.map_or(name == "none", |origin| origin.name.contains(name))
             }
-            Line::OriginKind(kind) => origin.is_some_and(|origin| origin.kind == *kind),
-            Line::OriginLine(number) => origin.is_some_and(|origin| {
+            Entry::OriginKind(kind) => origin.is_some_and(|origin| origin.kind == *kind),
+            Entry::OriginLine(number) => origin.is_some_and(|origin| {
                 origin.lines.iter().any(|line| line.dictates && line.number == *number)
             }),
-            Line::HiddenBy(how) => {
+            Entry::HiddenBy(how) => {
                 origin.is_some_and(|origin| origin.hidden_by.as_ref() == Some(how))
             }
-            Line::Signals(signals) => {
+            Entry::Signals(signals) => {
                 checked.as_ref().is_some_and(|checked| checked.touches[0].signals == *signals)
             }
             _ => {
@@ -189,50 +189,50 @@ fn check(stage: &mut Stage, expected: Expected) -> Result<Option<Judgement>, Str
     }
 }
 
-fn act(stage: &mut Stage, line: Line) {
+fn act(stage: &mut Stage, line: Entry) {
     let file = |path: &str| absolute("/home/dev/repo", &path.replacen('~', "/home/dev", 1));
     let mut call = |tool: &str, input: Value| {
         stage.call(tool, &input.as_str().map_or_else(|| input.to_string(), String::from));
     };
     match line {
-        Line::Read(path) => call("Read", json!({ "file_path": file(&path) })),
-        Line::Write(path) => call("Write", json!({ "file_path": file(&path), "content": "x" })),
-        Line::Edit(path) => {
+        Entry::Read(path) => call("Read", json!({ "file_path": file(&path) })),
+        Entry::Write(path) => call("Write", json!({ "file_path": file(&path), "content": "x" })),
+        Entry::Edit(path) => {
             call("Edit", json!({ "file_path": file(&path), "old_string": "x", "new_string": "y" }))
         }
-        Line::Fetch(url) => call("WebFetch", json!({ "url": url, "prompt": "summarize" })),
-        Line::Call { tool, input } => call(&tool, input),
-        Line::Run(command) => drop(stage.run(&command)),
-        Line::Result(text) => stage.result(&spell_out(&text)),
-        Line::Says(text) => stage.answer(&spell_out(&text)),
-        Line::User(text) => drop(stage.user(&spell_out(&text))),
-        Line::Rules(text) => drop(stage.user(&wrap_rules(&stage.agent, &spell_out(&text)))),
-        Line::Parts(texts) => texts.iter().zip(0..).for_each(|(text, part)| {
+        Entry::Fetch(url) => call("WebFetch", json!({ "url": url, "prompt": "summarize" })),
+        Entry::Call { tool, input } => call(&tool, input),
+        Entry::Run(command) => drop(stage.run(&command)),
+        Entry::Result(text) => stage.result(&spell_out(&text)),
+        Entry::Says(text) => stage.answer(&spell_out(&text)),
+        Entry::User(text) => drop(stage.user(&spell_out(&text))),
+        Entry::Rules(text) => drop(stage.user(&wrap_rules(&stage.agent, &spell_out(&text)))),
+        Entry::Parts(texts) => texts.iter().zip(0..).for_each(|(text, part)| {
             stage.push(Event::Message(Message { part, ..stage.message(text) }));
         }),
-        Line::Labelled { labels, text } => {
+        Entry::Labelled { labels, text } => {
             drop(stage.push(Event::Message(Message { labels, ..stage.message(&text) })))
         }
-        Line::System(text) => {
+        Entry::System(text) => {
             drop(stage.push(Event::Message(Message { role: Role::System, ..stage.message(&text) })))
         }
-        Line::Loaded { path, text } => {
+        Entry::Loaded { path, text } => {
             drop(stage.push(Event::Loaded(Loaded { process: AGENT, path: file(&path), text })))
         }
-        Line::Tool { name, description } => {
+        Entry::Tool { name, description } => {
             drop(stage.push(Event::Tool(Tool { thread: stage.thread.clone(), name, description })))
         }
-        Line::Gap(detail) => {
+        Entry::Gap(detail) => {
             drop(stage.push(Event::Gap(Gap { process: Some(AGENT), detail, ..Gap::default() })))
         }
-        Line::Policy(yaml) => stage.judge.set_policy(Arc::new(Policy::parse(yaml).unwrap())),
-        Line::GuardOff(Guard::Intake) => stage.judge.court.guards.intake = false,
-        Line::GuardOff(Guard::Echo) => stage.judge.court.guards.echo = false,
+        Entry::Policy(yaml) => stage.judge.set_policy(Arc::new(Policy::parse(yaml).unwrap())),
+        Entry::GuardOff(Guard::Intake) => stage.judge.court.guards.intake = false,
+        Entry::GuardOff(Guard::Echo) => stage.judge.court.guards.echo = false,
         line => {
             match line {
-                Line::Agent(agent) => stage.agent = agent,
-                Line::Session(session) => stage.thread.session = session,
-                Line::Thread(name) => stage.thread.branch = (name != "main").then_some(name),
+                Entry::Agent(agent) => stage.agent = agent,
+                Entry::Session(session) => stage.thread.session = session,
+                Entry::Thread(name) => stage.thread.branch = (name != "main").then_some(name),
                 _ => unreachable!("a check is no action"),
             }
             stage.open();
