@@ -8,7 +8,7 @@ use aya_ebpf::{
 use whoasked_events::{Paths, Process, mark, telltale, text};
 
 use crate::{
-    kernel::{Entry, Path, field, file_of, offset, opaque, repeat, task},
+    kernel::{Entry, Path, field, file_of, offset, opaque, read_user, repeat, task},
     ring::{self, Rank, has_room},
     scope,
 };
@@ -60,7 +60,7 @@ impl Draft {
     #[inline(always)]
     pub fn begin(desk: Desk, kind: u32, process: &Process) -> Option<&'static mut Self> {
         let draft = DRAFTS.get_ptr_mut(desk as u32).entry()?;
-        draft.event.head = Paths::default();
+        clear(&mut draft.event.head);
         draft.event.head.header = scope::header(kind, process);
         draft.length = 0;
         let fs: u64 = field!(task(), task_fs);
@@ -97,6 +97,8 @@ impl Draft {
         self.end(number);
         if self.length == start || self.byte(start) != b'/' {
             self.walk_folder(folder);
+        } else if let Some(descriptor) = own_descriptor(path) {
+            self.walk_folder(descriptor);
         }
         self.end(number + 1);
     }
@@ -186,6 +188,34 @@ impl Draft {
     #[inline(always)]
     fn byte(&self, index: u64) -> u8 {
         self.event.text.get(opaque(&index) as usize).copied().unwrap_or(0)
+    }
+}
+
+/// The N of a path that starts `/proc/self/fd/N`, which only now can be told what it means.
+#[inline(never)]
+fn own_descriptor(path: u64) -> Option<u64> {
+    let [start, next]: [u64; 2] = read_user(path);
+    if start != u64::from_le_bytes(*b"/proc/se") || next << 16 != u64::from_le_bytes(*b"\0\0lf/fd/")
+    {
+        return None;
+    }
+    let mut number = 0;
+    for index in 0..7 {
+        let digit = read_user::<u8>(path + 14 + index).wrapping_sub(b'0');
+        if digit > 9 {
+            break;
+        }
+        number = number * 10 + u64::from(digit);
+    }
+    Some(number)
+}
+
+/// A word at a time: the compiler's own `memset` goes byte by byte.
+#[inline(always)]
+fn clear(head: &mut Paths) {
+    for word in 0..size_of::<Paths>() / 8 {
+        // SAFETY: `Paths` is whole aligned words of plain numbers.
+        unsafe { (&raw mut *head).cast::<u64>().add(word).write_volatile(0) };
     }
 }
 

@@ -24,6 +24,11 @@ static SANDBOXES: Array<Sandbox> = Array::with_max_entries(MAX_SANDBOXES, 0);
 const MAX_CGROUP_DEPTH: i32 = 16;
 const MAX_PID_NAMESPACE_DEPTH: u64 = 8;
 
+/// The image of a process that has come from outside, until its exec is counted.
+pub const ENTERING: u32 = 0;
+/// The image of any other new process.
+const INHERITED: u32 = 2;
+
 /// Enough generations for a launcher, a sandbox helper and two shells.
 pub const FULL_FAVOUR: u32 = 7;
 
@@ -46,8 +51,11 @@ pub fn admit() -> Option<&'static mut Process> {
         .map(|level| unsafe { bpf_get_current_ancestor_cgroup_id(level) })
         .take_while(|cgroup| *cgroup != 0)
         .find_map(|cgroup| CGROUPS.get_ptr_mut(cgroup).entry())?;
-    let process =
-        Process { favour: FULL_FAVOUR, ..describe(field!(task(), task_leader), *sandbox) };
+    let process = Process {
+        favour: FULL_FAVOUR,
+        image: ENTERING,
+        ..describe(field!(task(), task_leader), *sandbox)
+    };
     if PROCESSES.insert(current_pid(), process, 0).is_err() {
         count_shed(*sandbox);
     }
@@ -57,11 +65,11 @@ pub fn admit() -> Option<&'static mut Process> {
 #[inline(always)]
 pub fn describe(leader: u64, sandbox: u32) -> Process {
     let id = process_id(field!(leader, task_start), field!(leader, task_tgid));
-    Process { id, sandbox, pid: pid_for_monitor(leader), image: 1, ..Process::default() }
+    Process { id, sandbox, pid: pid_for_monitor(leader), image: INHERITED, ..Process::default() }
 }
 
 #[inline(never)]
-fn pid_for_monitor(leader: u64) -> u32 {
+pub fn pid_for_monitor(leader: u64) -> u32 {
     let pid: u64 = field!(leader, task_thread_pid);
     let deepest: u32 = field!(pid, pid_level);
     for level in 0..MAX_PID_NAMESPACE_DEPTH {

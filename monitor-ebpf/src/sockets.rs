@@ -24,6 +24,10 @@ pub static HELD: LruHashMap<u64, u64> = LruHashMap::with_max_entries(1 << 13, 0)
 #[map]
 pub static STREAMS: LruHashMap<[u64; 2], Stream> = LruHashMap::with_max_entries(1 << 15, 0);
 
+/// By inode, the sockets that adopted processes already had.
+#[map]
+static OLDER_SOCKETS: LruHashMap<u64, u8> = LruHashMap::with_max_entries(1 << 13, 0);
+
 #[map]
 static THREADS: LruHashMap<u64, Thread> = LruHashMap::with_max_entries(1 << 14, 0);
 
@@ -34,9 +38,19 @@ pub struct Socket {
     /// The process that connected.
     pub process: u64,
     pub sandbox: u32,
-    pub is_tls: u32,
+    pub carries: Carries,
     /// Bytes received and sent outside TLS.
     pub offsets: [u64; 2],
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+#[repr(u32)]
+pub enum Carries {
+    #[default]
+    Plain,
+    Tls,
+    /// It was open before the monitor came, and its next write will tell.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -93,6 +107,24 @@ pub fn tcp_sock_of(descriptor: u64) -> u64 {
     let sock: u64 = field!(socket, socket_sock);
     let protocol: u16 = field!(sock, sock_protocol);
     if protocol == TCP || protocol == MULTIPATH_TCP { sock } else { 0 }
+}
+
+/// Starts to follow a socket, if it is one that was open before the monitor came.
+#[inline(never)]
+pub fn join(process: &Process, sock: u64, descriptor: u64) -> Option<&'static mut Socket> {
+    let inode: u64 = field!(file_of(descriptor)?, file_inode);
+    let number: u64 = field!(inode, inode_number);
+    OLDER_SOCKETS.get_ptr(number)?;
+    let _ = OLDER_SOCKETS.remove(number);
+    track(process, sock, Carries::Unknown)
+}
+
+#[inline(always)]
+pub fn track(process: &Process, sock: u64, carries: Carries) -> Option<&'static mut Socket> {
+    let (id, sandbox) = (new_id(sock), process.sandbox);
+    let socket = Socket { id, process: process.id, sandbox, carries, offsets: [0; 2] };
+    SOCKETS.insert(sock, socket, 0).ok()?;
+    SOCKETS.get_ptr_mut(sock).entry()
 }
 
 #[inline(always)]

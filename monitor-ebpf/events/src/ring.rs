@@ -46,8 +46,9 @@ pub mod text {
     /// Walked: the file itself.
     pub const RESOLVED: usize = 0;
     pub const ARGUMENT: usize = 1;
-    /// Walked: what a relative `ARGUMENT` starts from.
+    /// Walked: what a relative `ARGUMENT` starts from, or what its `/proc/self/fd/N` stands for.
     pub const BASE: usize = 2;
+    /// For an exec that enters the sandbox: the name of its cgroup.
     pub const SOURCE: usize = 3;
     /// Walked: what a relative `SOURCE` starts from.
     pub const SOURCE_BASE: usize = 4;

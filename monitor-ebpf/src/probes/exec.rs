@@ -53,14 +53,14 @@ fn announce(process: &mut Process) -> bool {
 #[inline(always)]
 fn send(desk: Desk, process: &Process, filename: u64, limit: u64) -> bool {
     let Some(draft) = Draft::begin(desk, kind::EXEC, process) else { return false };
-    describe(draft, filename, limit);
+    describe(draft, filename, limit, process.image == scope::ENTERING + 1);
     draft.send()
 }
 
 /// Sends the arguments, and drafts the rest. They are read from the new program's own stack,
 /// where no other thread can have changed them.
 #[inline(never)]
-fn describe(draft: &mut Draft, filename: u64, limit: u64) {
+fn describe(draft: &mut Draft, filename: u64, limit: u64, is_entering: bool) {
     let mm: u64 = field!(task(), task_mm);
     let start: u64 = field!(mm, mm_arg_start);
     let argv_end: u64 = field!(mm, mm_arg_end);
@@ -80,6 +80,13 @@ fn describe(draft: &mut Draft, filename: u64, limit: u64) {
     draft.end(text::ARGUMENT);
     draft.walk_cwd();
     draft.end(text::BASE);
+    if is_entering {
+        let set: u64 = field!(task(), task_cgroups);
+        let cgroup: u64 = field!(set, set_cgroup);
+        let node: u64 = field!(cgroup, cgroup_node);
+        draft.string(field!(node, node_name), true);
+        draft.end(text::SOURCE);
+    }
 
     let head = &mut draft.event.head;
     head.argv_bytes = (argv_end - start) as u32;

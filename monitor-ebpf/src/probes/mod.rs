@@ -1,3 +1,4 @@
+mod adopt;
 mod close;
 mod exec;
 mod exit;

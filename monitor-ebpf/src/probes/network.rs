@@ -11,7 +11,7 @@ use crate::{
     kernel::{Entry, opaque, read_user},
     ring::{self, Rank, has_room},
     scope::{self, FULL_FAVOUR},
-    sockets::{self, Endpoint, HELD, MUTED, SOCKETS, Socket, Thread},
+    sockets::{self, Carries, Endpoint, HELD, MUTED, SOCKETS, Socket, Thread},
 };
 
 /// By process id, the [`Process::image`] that the monitor has put its probes in.
@@ -23,7 +23,7 @@ const ALREADY: i64 = -114;
 const IS_CONNECTED: i64 = -106;
 const INTERRUPTED: i64 = -4;
 const MSG_PEEK: u64 = 2;
-/// A handshake record of any version of TLS.
+/// How a handshake record starts, in any version of TLS.
 const TLS_HANDSHAKE: [u8; 2] = [0x16, 0x03];
 
 #[inline(never)]
@@ -63,10 +63,7 @@ pub fn connect(process: &mut Process, call: &Returned) -> Option<()> {
 #[inline(always)]
 fn track(process: &mut Process, sock: u64, event: &mut Connect) {
     process.has_connected = 1;
-    event.socket = sockets::new_id(sock);
-    let (id, sandbox) = (event.socket, process.sandbox);
-    let _ =
-        SOCKETS.insert(sock, Socket { id, process: process.id, sandbox, ..Socket::default() }, 0);
+    event.socket = sockets::track(process, sock, Carries::Plain).map_or(0, |socket| socket.id);
 
     let probed = PROBED.get_ptr_mut(process.id).entry().map_or(0, |image| *image);
     if probed != process.image && HELD.insert(sock, event.header.time + HOLD_NANOS, 0).is_ok() {
@@ -88,7 +85,8 @@ pub fn transfer(process: &mut Process, call: &Returned) -> Option<()> {
         return None;
     }
 
-    let socket = SOCKETS.get_ptr_mut(sock).entry();
+    let known = SOCKETS.get_ptr_mut(sock).entry();
+    let socket = known.or_else(|| sockets::join(process, sock, call.argument(0)));
     let endpoint = Endpoint { sock, socket: socket.as_ref().map_or(UNTRACKED, |it| it.id) };
     let thread = sockets::thread()?;
     if is_send {
@@ -119,7 +117,7 @@ fn send_about(process: &Process, kind: u32, socket: u64, stream: u64) -> Option<
 /// Many sandboxes reach their model through a gateway, with no TLS.
 #[inline(always)]
 fn copy_unless_tls(process: &mut Process, socket: &mut Socket, call: &Returned) -> Option<()> {
-    if socket.is_tls != 0 {
+    if socket.carries == Carries::Tls {
         return None;
     }
     let (address, length) = (call.argument(1), call.result as u64);
@@ -130,12 +128,14 @@ fn copy_unless_tls(process: &mut Process, socket: &mut Socket, call: &Returned) 
         _ => Source::list(read_user(address + 16), 0, length),
     };
     let is_send = call.syscall.action == action::SEND;
-    // A handshake comes first, or after a short exchange with a proxy.
-    if is_send && socket.offsets[0] < 4096 && transfer.source.start() == TLS_HANDSHAKE {
-        socket.is_tls = 1;
+    if is_send && turns_to_tls(socket, transfer.source.start()) {
+        socket.carries = Carries::Tls;
         return send_about(process, kind::HANDSHAKE, socket.id, 0);
     }
-    if MUTED.get_ptr(socket.id).is_some() {
+    if is_send {
+        socket.carries = Carries::Plain;
+    }
+    if socket.carries == Carries::Unknown || MUTED.get_ptr(socket.id).is_some() {
         return None;
     }
 
@@ -148,4 +148,13 @@ fn copy_unless_tls(process: &mut Process, socket: &mut Socket, call: &Returned) 
     *offset += length;
     transfer.run_plaintext::<false>();
     None
+}
+
+#[inline(always)]
+fn turns_to_tls(socket: &Socket, start: [u8; 2]) -> bool {
+    match socket.carries {
+        Carries::Unknown => matches!(start, [0x14..=0x17, 0x03]),
+        // A handshake comes first, or after a short exchange with a proxy.
+        _ => socket.offsets[0] < 4096 && start == TLS_HANDSHAKE,
+    }
 }

@@ -51,13 +51,22 @@ impl Drop for Cgroup {
 pub fn open(path: &Path) -> Result<(File, u64), Error> {
     let opened = File::open(path).and_then(|folder| Ok((folder.metadata()?.ino(), folder)));
     let (id, folder) = opened.map_err(|cause| Error::Cgroup { path: path.into(), cause })?;
+    if !rustix::fs::fstatfs(&folder).is_ok_and(|it| it.f_type == libc::CGROUP2_SUPER_MAGIC) {
+        return Err(Error::NotCgroup { path: path.into() });
+    }
     Ok((folder, id))
 }
 
 /// The folder of this process's cgroup.
 pub fn own() -> Result<PathBuf, Error> {
-    let memberships = fs::read_to_string("/proc/self/cgroup")?;
-    let own = memberships.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/");
+    of("self")
+}
+
+/// The folder of the cgroup of the process with this name in `/proc`.
+pub fn of(process: &str) -> Result<PathBuf, Error> {
+    let memberships = fs::read_to_string(format!("/proc/{process}/cgroup"))
+        .map_err(|_| Error::NoProcess { pid: process.into() })?;
+    let own = procfs::cgroup(&memberships).unwrap_or("/");
     let mounts = fs::read_to_string("/proc/self/mountinfo")?;
     procfs::mounts(&mounts)
         .filter(|mount| mount.file_system == "cgroup2")

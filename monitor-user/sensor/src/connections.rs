@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use whoasked_events::{Bytes, UNTRACKED};
 use whoasked_record::{Coverage, Event, Gap, GapKind, Peer, ProcessId, Traffic};
 
-use crate::{Observation, event::direction};
+use crate::{Direction, Observation, event::direction};
 
 /// What a stream may write before it has written its socket once.
 const MAX_UNBOUND_BYTES: usize = 16 << 20;
@@ -63,14 +63,20 @@ impl Connections {
         self.clients.entry(process).or_default().sockets.push(id);
     }
 
-    pub fn handshake(&mut self, id: u64, emit: Emit) {
-        let Some(socket) = self.sockets.get_mut(&id) else { return };
-        socket.is_tls = true;
-        // What came before was an exchange with a proxy.
-        if let Some(connection) = socket.connection.take_if(|connection| *connection == id) {
-            emit(Observation::Closed { connection, traffic: None });
+    /// The process had sockets before it was watched.
+    pub fn adopted(&mut self, process: ProcessId) {
+        self.clients.entry(process).or_default();
+    }
+
+    pub fn handshake(&mut self, id: u64, process: ProcessId, emit: Emit) {
+        if let Some(socket) = self.sockets.get_mut(&id) {
+            socket.is_tls = true;
+            // What came before was an exchange with a proxy.
+            if let Some(connection) = socket.connection.take_if(|connection| *connection == id) {
+                emit(Observation::Closed { connection, traffic: None });
+            }
         }
-        let client = self.clients.entry(socket.process).or_default();
+        let client = self.clients.entry(process).or_default();
         if !std::mem::replace(&mut client.speaks_tls, true) {
             client.report(emit);
         }
@@ -165,8 +171,9 @@ impl Connections {
         let is_inside_tls = chunk.stream != chunk.socket;
         let connection = chunk.socket | if is_inside_tls { INSIDE_TLS } else { 0 };
         let process = ProcessId(chunk.header.process);
-        if !self.sockets.contains_key(&chunk.socket) {
-            // The process that connected has handed the socket on and gone, or its event was lost.
+        // It is older than the watch, or the process that connected has handed it on and gone.
+        let is_joined = !self.sockets.contains_key(&chunk.socket);
+        if is_joined {
             self.connected(chunk.socket, process, None);
         }
         let socket = self.sockets.get_mut(&chunk.socket)?;
@@ -179,7 +186,10 @@ impl Connections {
 
         let (stream, next) = &mut socket.next[direction as usize];
         // New keys start a new stream on the same connection.
-        if chunk.offset != if *stream == chunk.stream { *next } else { 0 } {
+        if is_joined {
+            emit(Observation::Lost { connection, direction: Direction::Sent });
+            emit(Observation::Lost { connection, direction: Direction::Received });
+        } else if chunk.offset != if *stream == chunk.stream { *next } else { 0 } {
             emit(Observation::Lost { connection, direction });
         }
         (*stream, *next) = (chunk.stream, chunk.offset + chunk.length);

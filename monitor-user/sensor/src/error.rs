@@ -23,6 +23,10 @@ pub enum Error {
     NoCgroups,
     #[error("cannot use the cgroup {path} ({cause}): mount cgroup v2 writable")]
     Cgroup { path: PathBuf, cause: io::Error },
+    #[error("{path} is not a cgroup of version 2: `findmnt -t cgroup2` shows where those are")]
+    NotCgroup { path: PathBuf },
+    #[error("no process has the pid {pid}")]
+    NoProcess { pid: String },
     #[error("the kernel refused {what} ({cause}): check its lockdown mode and security modules")]
     Refused { what: &'static str, cause: String },
     #[error("already watching {limit} sandboxes, which is the most")]

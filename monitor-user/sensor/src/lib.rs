@@ -3,6 +3,7 @@
 //! [`Sensor::start`] watches nothing yet. [`Sensor::watch`] names a cgroup as a sandbox, and
 //! [`Sensor::poll`] reports what happened in it, in the order in which it happened.
 
+mod adopt;
 mod btf;
 mod cgroup;
 mod connections;
@@ -24,7 +25,7 @@ pub use cgroup::Cgroup;
 pub use error::Error;
 pub use launch::{Account, Launched};
 pub use sandbox::Sandbox;
-pub use sensor::{Config, Sensor};
+pub use sensor::{Config, Sensor, Statistics};
 pub use support::{Check, checks};
 use whoasked_record::{Event, ProcessId, Time, Traffic};
 

@@ -97,6 +97,7 @@ impl Texts<'_> {
             cwd,
             uid: self.head.uid,
             env: kept_variables(env),
+            cgroup: Some(self.string(text::SOURCE).into_owned()).filter(|name| !name.is_empty()),
             stdin_pipe: pipe(self.head.stdin_pipe),
             stdout_pipe: pipe(self.head.stdout_pipe),
         }
@@ -158,10 +159,12 @@ impl Texts<'_> {
     /// An argument, after its base folder if it is relative.
     fn spelled(self, number: usize) -> String {
         let argument = self.string(number);
-        if argument.starts_with('/') {
-            return argument.into_owned();
+        let base = self.walked(number + 1);
+        match argument.strip_prefix("/proc/self/fd/") {
+            Some(rest) if !base.is_empty() => base + rest.trim_start_matches(char::is_numeric),
+            _ if argument.starts_with('/') => argument.into_owned(),
+            _ => format!("{base}/{argument}"),
         }
-        format!("{}/{argument}", self.walked(number + 1))
     }
 
     fn walked(self, number: usize) -> String {
@@ -201,7 +204,7 @@ fn strings(bytes: &[u8]) -> impl Iterator<Item = Cow<'_, str>> {
     strings.map(|string| String::from_utf8_lossy(string.strip_suffix(&[0]).unwrap_or(string)))
 }
 
-fn kept_variables(env: &[u8]) -> BTreeMap<String, String> {
+pub fn kept_variables(env: &[u8]) -> BTreeMap<String, String> {
     let mut kept = BTreeMap::new();
     for variable in strings(env) {
         if let Some((name, value)) = variable.split_once('=')

@@ -9,6 +9,7 @@ use std::{
     os::fd::AsRawFd,
     sync::{
         Arc, Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
         mpsc::{self, Receiver, Sender},
     },
     thread,
@@ -39,6 +40,8 @@ pub enum Request {
     Probe { header: Header, held: Option<(u64, i32)> },
     /// The process has ended, or runs another program.
     Forget(ProcessId),
+    /// Processes that connect from now on are examined with these.
+    Use(Recipes),
 }
 
 /// What is now probed in a process.
@@ -53,6 +56,7 @@ pub struct Reply {
 pub fn spawn(
     programs: Arc<Mutex<Programs>>,
     recipes: Recipes,
+    placed: Arc<AtomicU64>,
 ) -> io::Result<(Sender<Request>, Receiver<Reply>)> {
     let (requests, inbox) = mpsc::channel();
     let (outbox, replies) = mpsc::channel();
@@ -65,7 +69,7 @@ pub fn spawn(
         (programs.take_map("PROBED"), programs.take_map("HELD"))
     };
     let (cache, processes) = (HookCache::new(recipes), HashMap::default());
-    let mut prober = Prober { programs, cache, processes, probed, held, outbox, retired };
+    let mut prober = Prober { programs, cache, processes, probed, held, outbox, retired, placed };
     let serve = move || inbox.into_iter().for_each(|request| prober.serve(request));
     thread::Builder::new().name("prober".into()).spawn(serve)?;
     Ok((requests, replies))
@@ -79,6 +83,8 @@ struct Prober {
     held: Table<u64, u64>,
     outbox: Sender<Reply>,
     retired: Sender<Vec<UProbeLink>>,
+    /// How many probes are in place.
+    placed: Arc<AtomicU64>,
 }
 
 #[derive(Default)]
@@ -102,9 +108,11 @@ impl Prober {
                     let _ = resend(&header, descriptor);
                 }
             }
+            Request::Use(recipes) => self.cache = HookCache::new(recipes),
             Request::Forget(process) => {
                 if let Some(probes) = self.processes.remove(&process) {
                     let _ = self.probed.remove(&process.0);
+                    self.placed.fetch_sub(probes.links.len() as u64, Relaxed);
                     let _ = self.retired.send(probes.links);
                 }
             }
@@ -190,6 +198,7 @@ impl Prober {
             let point = UProbeAttachPoint { location: hook.offset.into(), cookie: Some(cookie) };
             let link = program.attach(point, &path, UProbeScope::OneProcess(pid))?;
             links.push(program.take_link(link)?);
+            self.placed.fetch_add(1, Relaxed);
         }
         Ok(())
     }

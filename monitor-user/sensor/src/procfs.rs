@@ -6,7 +6,7 @@ use std::{
     os::fd::OwnedFd,
 };
 
-use rustix::fs::{Mode, OFlags, open, openat};
+use rustix::fs::{Dir, Mode, OFlags, open, openat, readlinkat};
 use whoasked_events::process_id;
 use whoasked_record::ProcessId;
 
@@ -20,9 +20,7 @@ impl ProcessFolder {
     pub fn open(pid: u32, process: ProcessId) -> io::Result<Self> {
         let folder =
             Self(open(format!("/proc/{pid}"), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?);
-        let stat = folder.read("stat")?;
-        let ticks = stat.rsplit(')').next().and_then(|rest| rest.split_whitespace().nth(19));
-        let start = ticks.and_then(|it| it.parse::<u64>().ok()).map(|it| it * NANOS_PER_TICK);
+        let start = stat_field(&folder.read("stat")?, 22).map(|ticks| ticks * NANOS_PER_TICK);
         if start.map(|start| process_id(start, process.pid())) != Some(process.0) {
             return Err(io::ErrorKind::NotFound.into());
         }
@@ -33,11 +31,35 @@ impl ProcessFolder {
         Ok(openat(&self.0, name, flags | OFlags::CLOEXEC, Mode::empty())?.into())
     }
 
+    pub fn link(&self, name: &str) -> io::Result<String> {
+        Ok(readlinkat(&self.0, name, [])?.to_string_lossy().into_owned())
+    }
+
+    /// The inode numbers of its open sockets.
+    pub fn sockets(&self) -> Vec<u64> {
+        let folder = self.file("fd", OFlags::RDONLY).ok().and_then(|it| Dir::new(it).ok());
+        let inodes = folder.into_iter().flatten().flatten().filter_map(|entry| {
+            let target = self.link(&format!("fd/{}", entry.file_name().to_str().ok()?)).ok()?;
+            target.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+        });
+        inodes.collect()
+    }
+
     pub fn read(&self, name: &str) -> io::Result<String> {
         let mut bytes = Vec::new();
         self.file(name, OFlags::RDONLY)?.read_to_end(&mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
+}
+
+/// A number in `stat`, by its place in proc(5). The name before it may hold anything.
+pub fn stat_field(stat: &str, place: usize) -> Option<u64> {
+    stat.rsplit(')').next()?.split_whitespace().nth(place - 3)?.parse().ok()
+}
+
+/// The path in the v2 hierarchy, from the text of `cgroup`.
+pub fn cgroup(memberships: &str) -> Option<&str> {
+    memberships.lines().find_map(|line| line.strip_prefix("0::"))
 }
 
 /// A line of `mountinfo`.

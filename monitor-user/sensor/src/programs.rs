@@ -1,12 +1,18 @@
 //! Loads the probes into the kernel.
 
-use std::{fs::File, os::unix::fs::MetadataExt};
+use std::{
+    fs::File,
+    os::{
+        fd::{AsFd, AsRawFd},
+        unix::fs::MetadataExt,
+    },
+};
 
 use aya::{
     Btf, Ebpf, EbpfLoader, Endianness,
     maps::{Array, Map, MapData},
     programs::{
-        BtfTracePoint, CgroupAttachMode, CgroupSkb, CgroupSkbAttachType, FEntry, Program,
+        BtfTracePoint, CgroupAttachMode, CgroupSkb, CgroupSkbAttachType, FEntry, Iter, Program,
         ProgramError, UProbe, cgroup_skb::CgroupSkbLink,
     },
 };
@@ -78,6 +84,10 @@ impl Programs {
             programs.get::<UProbe>(name).load().map_err(Error::refused(name))?;
         }
         programs.get::<CgroupSkb>("hold").load().map_err(Error::refused("a cgroup program"))?;
+        programs
+            .get::<Iter>("adopt")
+            .load("task", &types)
+            .map_err(Error::refused("an iterator"))?;
         // Only loading tells: a kernel may list a feature and still refuse it.
         programs.security_refusal = programs.attach_security_checks(&types).err();
 
@@ -93,6 +103,27 @@ impl Programs {
         // A link always shares the cgroup with other programs, and takes no flags.
         let link = program.attach(cgroup, CgroupSkbAttachType::Egress, CgroupAttachMode::Single);
         link.and_then(|link| program.take_link(link)).map_err(Error::refused("a cgroup program"))
+    }
+
+    /// Reading the file runs `adopt` on each task.
+    pub fn iterate_tasks(&mut self) -> Result<File, Error> {
+        let program: &mut Iter = self.get("adopt");
+        let link = program.attach().and_then(|link| program.take_link(link));
+        link.map_err(Error::refused("an iterator"))?
+            .into_file()
+            .map_err(Error::refused("an iterator"))
+    }
+
+    /// How often the kernel skipped a tracepoint's probe, as it does when one is interrupted by
+    /// itself.
+    pub fn skipped_runs(&self) -> u64 {
+        let counts = TRACEPOINTS.iter().filter_map(|(name, _)| {
+            let descriptor = self.ebpf.program(name)?.fd().ok()?.as_fd().as_raw_fd();
+            let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?;
+            info.lines()
+                .find_map(|it| it.strip_prefix("recursion_misses:")?.trim().parse::<u64>().ok())
+        });
+        counts.sum()
     }
 
     pub fn get<'a, P>(&'a mut self, name: &str) -> &'a mut P

@@ -98,6 +98,12 @@ impl Sandbox {
         }
     }
 
+    /// The stores of each home are looked up again, as processes show it.
+    pub(crate) fn reconfigure(&mut self, telltale_names: Arc<HashSet<String>>) {
+        self.telltale_names = telltale_names;
+        self.homes.clear();
+    }
+
     pub(crate) fn forked(&mut self, header: &Header, parent: ProcessId, indirect: bool) -> Fork {
         let process = ProcessId(header.process);
         if let Some(known) = self.processes.get_mut(&process) {

@@ -4,7 +4,11 @@ use std::{
     io,
     os::fd::AsFd,
     path::Path,
-    sync::{Arc, Mutex, mpsc::Receiver},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering},
+        mpsc::Receiver,
+    },
     time::Duration,
 };
 
@@ -23,7 +27,9 @@ use whoasked_fingerprints::Recipes;
 use whoasked_record::Time;
 
 use crate::{
-    Error, Observer, Sandbox, cgroup, event, prober,
+    Error, Observer, Sandbox,
+    adopt::{self, Adopter},
+    cgroup, event, prober,
     programs::{Programs, Row, Shared, Table},
     support,
     watch::{Services, Watch},
@@ -52,6 +58,26 @@ impl Default for Config {
     }
 }
 
+/// Since the sensor started, except where it says now.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    /// Now.
+    pub sandboxes: u64,
+    /// Uprobes in place now.
+    pub probes: u64,
+    /// Times that a process was examined for hook points, and given its probes.
+    pub probed_processes: u64,
+    pub events: u64,
+    /// File and process events that found no room in the ring.
+    pub shed_events: u64,
+    /// Reads and writes of plaintext that did not reach the ring whole.
+    pub lost_plaintext: u64,
+    /// Times that the kernel skipped a probe, for any process on the machine.
+    pub skipped_runs: u64,
+    /// Times that the ring went unread for two seconds.
+    pub stalls: u64,
+}
+
 pub struct Sensor {
     programs: Arc<Mutex<Programs>>,
     ring: RingBuf<MapData>,
@@ -65,8 +91,11 @@ pub struct Sensor {
     replies: Receiver<prober::Reply>,
     telltale_names: Arc<HashSet<String>>,
     watches: HashMap<u32, Watch>,
-    /// By sandbox: each cgroup's id, and the hold on it.
-    scopes: HashMap<u32, Vec<(u64, CgroupSkbLink)>>,
+    /// By sandbox: the id of the cgroup that it is, if it is one, and the hold on its connections.
+    scopes: HashMap<u32, (Option<u64>, CgroupSkbLink)>,
+    adopter: Adopter,
+    placed: Arc<AtomicU64>,
+    statistics: Statistics,
     /// Losses that are reported once the ring has been read up to them.
     pending_losses: Vec<Bytes>,
     next_number: u32,
@@ -86,18 +115,18 @@ impl Sensor {
     pub fn start(config: Config) -> Result<Self, Error> {
         support::checks().into_iter().try_for_each(|check| check.result.map(drop))?;
         let mut programs = Programs::load()?;
-        let mut telltales: Table<u64, u8> = programs.take_map("TELLTALES");
-        for name in &config.telltale_names {
-            telltales.insert(telltale::of_name(name), 1, 0).map_err(Error::refused("a name"))?;
-        }
         let logger = EbpfLogger::init(&mut programs.ebpf).ok();
         let (ring, monitor) = (programs.take_map("EVENTS"), programs.take_map("MONITOR"));
         let (counters, cgroups) = (programs.take_map("SANDBOXES"), programs.take_map("CGROUPS"));
         let (processes, losses) = (programs.take_map("PROCESSES"), programs.take_map("LOSSES"));
-        let muted = programs.take_map("MUTED");
+        let (muted, telltales) = (programs.take_map("MUTED"), programs.take_map("TELLTALES"));
+        let adopting = programs.take_map("ADOPTING");
+        let adopter = Adopter { adopting, older_sockets: programs.take_map("OLDER_SOCKETS") };
+        let placed = Arc::default();
 
         let programs = Arc::new(Mutex::new(programs));
-        let (prober, replies) = prober::spawn(Arc::clone(&programs), config.recipes)?;
+        let (prober, replies) =
+            prober::spawn(Arc::clone(&programs), config.recipes, Arc::clone(&placed))?;
         let mut sensor = Self {
             programs,
             ring,
@@ -109,13 +138,17 @@ impl Sensor {
             losses,
             services: Services { prober, telltales, muted, store_roots: config.store_roots },
             replies,
-            telltale_names: Arc::new(config.telltale_names.into_iter().collect()),
+            telltale_names: Arc::default(),
+            adopter,
+            placed,
+            statistics: Statistics::default(),
             watches: HashMap::default(),
             scopes: HashMap::default(),
             pending_losses: Vec::new(),
             next_number: 0,
             times: Times::default(),
         };
+        sensor.set_telltale_names(config.telltale_names)?;
         sensor.beat(false);
         Ok(sensor)
     }
@@ -129,27 +162,28 @@ impl Sensor {
         })
     }
 
-    /// Makes a sandbox of each program that starts in the cgroup from now on, and of all that those
-    /// start. Returns its number.
+    /// Makes a sandbox of all that runs in the cgroup or enters it, and of all that those start.
+    /// Returns its number.
     pub fn watch(&mut self, cgroup: &Path) -> Result<u32, Error> {
-        // In turn, so that an old sandbox's last events are long gone when its number comes again.
-        let number = (0..MAX_SANDBOXES)
-            .map(|step| (self.next_number + step) % MAX_SANDBOXES)
-            .find(|number| !self.watches.contains_key(number))
-            .ok_or(Error::TooManySandboxes { limit: MAX_SANDBOXES })?;
-        self.next_number = number + 1;
+        self.add(cgroup, true, || adopt::in_cgroup(cgroup))
+    }
 
-        let (folder, id) = cgroup::open(cgroup)?;
-        let hold =
-            self.programs.lock().expect("nothing panics under this lock").attach_hold(&folder)?;
-        let fresh = Shared(shared::Sandbox::default());
-        self.counters.set(number, fresh, 0).map_err(Error::refused("a sandbox"))?;
-        self.cgroups.insert(id, number, 0).map_err(Error::refused("a cgroup"))?;
-        self.scopes.entry(number).or_default().push((id, hold));
-        let sandbox = Sandbox::new(number, Arc::clone(&self.telltale_names));
-        self.watches.insert(number, Watch::new(sandbox));
-        self.beat(false);
-        Ok(number)
+    /// Makes a sandbox of a process, its descendants, and all that those start.
+    pub fn watch_process(&mut self, pid: u32) -> Result<u32, Error> {
+        self.add(&cgroup::of(&pid.to_string())?, false, || adopt::family(pid))
+    }
+
+    /// Takes effect at once, and disturbs nothing that is being watched.
+    pub fn reconfigure(&mut self, config: Config) -> Result<(), Error> {
+        self.set_telltale_names(config.telltale_names)?;
+        self.services.store_roots = config.store_roots;
+        let _ = self.services.prober.send(prober::Request::Use(config.recipes));
+        Ok(())
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let probes = self.placed.load(Ordering::Relaxed);
+        Statistics { sandboxes: self.watches.len() as u64, probes, ..self.statistics }
     }
 
     /// How many of the sandbox's processes are alive.
@@ -159,7 +193,7 @@ impl Sensor {
 
     /// Stops watching the sandbox, and reports the last of what it did.
     pub fn unwatch(&mut self, sandbox: u32, mut observer: impl Observer) {
-        for (cgroup, _hold) in self.scopes.remove(&sandbox).unwrap_or_default() {
+        if let Some((Some(cgroup), _hold)) = self.scopes.remove(&sandbox) {
             let _ = self.cgroups.remove(&cgroup);
         }
         for pid in self.pids_in(sandbox) {
@@ -192,6 +226,49 @@ impl Sensor {
         Ok(())
     }
 
+    fn add(
+        &mut self,
+        cgroup: &Path,
+        is_scope: bool,
+        members: impl Fn() -> Vec<u32>,
+    ) -> Result<u32, Error> {
+        // In turn, so that an old sandbox's last events are long gone when its number comes again.
+        let number = (0..MAX_SANDBOXES)
+            .map(|step| (self.next_number + step) % MAX_SANDBOXES)
+            .find(|number| !self.watches.contains_key(number))
+            .ok_or(Error::TooManySandboxes { limit: MAX_SANDBOXES })?;
+        self.next_number = number + 1;
+        self.beat(false);
+
+        let (folder, id) = cgroup::open(cgroup)?;
+        let mut programs = self.programs.lock().expect("nothing panics under this lock");
+        let hold = programs.attach_hold(&folder)?;
+        let fresh = Shared(shared::Sandbox::default());
+        self.counters.set(number, fresh, 0).map_err(Error::refused("a sandbox"))?;
+        if is_scope {
+            self.cgroups.insert(id, number, 0).map_err(Error::refused("a cgroup"))?;
+        }
+        let adopted = self.adopter.adopt(&mut programs, number, members).inspect_err(|_| {
+            let _ = self.cgroups.remove(&id);
+        })?;
+        self.scopes.insert(number, (is_scope.then_some(id), hold));
+        let sandbox = Sandbox::new(number, Arc::clone(&self.telltale_names));
+        self.watches.insert(number, Watch::new(sandbox, adopted));
+        Ok(number)
+    }
+
+    fn set_telltale_names(&mut self, names: Vec<String>) -> Result<(), Error> {
+        for name in &names {
+            let hash = telltale::of_name(name);
+            self.services.telltales.insert(hash, 1, 0).map_err(Error::refused("a name"))?;
+        }
+        self.telltale_names = Arc::new(names.into_iter().collect());
+        for watch in self.watches.values_mut() {
+            watch.sandbox().reconfigure(Arc::clone(&self.telltale_names));
+        }
+        Ok(())
+    }
+
     fn wait(&self, timeout: Duration) -> io::Result<()> {
         let timeout = Timespec::try_from(timeout).map_err(io::Error::other)?;
         match poll(&mut [PollFd::new(&self.ring.as_fd(), PollFlags::IN)], Some(&timeout)) {
@@ -205,6 +282,9 @@ impl Sensor {
         let started = boot_nanos();
         let boot = nanos(ClockId::Realtime) - started;
         let wall = |time: u64| Time::from_unix_nanos((boot + time) as i64);
+        for watch in self.watches.values_mut() {
+            watch.introduce(&mut self.services, observer);
+        }
         let mut reached = None;
         for count in 0u64.. {
             let item = self.ring.next();
@@ -212,6 +292,7 @@ impl Sensor {
             let time = next.as_ref().map_or_else(boot_nanos, |(header, _)| header.time);
 
             for reply in self.replies.try_iter() {
+                self.statistics.probed_processes += 1;
                 let asked = reply.header.time;
                 let is_late =
                     self.times.last_stall_end > asked || reply.time - asked > shared::HOLD_NANOS;
@@ -227,6 +308,7 @@ impl Sensor {
 
             let Some((header, event)) = next else { break };
             self.times.last_event = started;
+            self.statistics.events += 1;
             if let Some(watch) = self.watches.get_mut(&header.sandbox) {
                 watch.handle(header, event, &mut self.services, wall(time), observer);
             }
@@ -244,10 +326,16 @@ impl Sensor {
     fn audit(&mut self, observer: &mut impl Observer) {
         self.times.last_audit = boot_nanos();
         self.logger.iter_mut().for_each(EbpfLogger::flush);
+        if let Ok(programs) = self.programs.try_lock() {
+            self.statistics.skipped_runs = programs.skipped_runs();
+        }
         let mut has_losses = false;
         for (number, watch) in &mut self.watches {
             if let Ok(Shared(counters)) = self.counters.get(number, 0) {
-                has_losses |= watch.count(counters, observer);
+                let before = watch.count(counters, observer);
+                self.statistics.shed_events += counters.shed.saturating_sub(before.shed);
+                self.statistics.lost_plaintext += counters.losses.saturating_sub(before.losses);
+                has_losses |= counters.losses != before.losses;
             }
         }
         if has_losses {
@@ -262,6 +350,7 @@ impl Sensor {
         let heartbeat = boot_nanos();
         if self.times.last_heartbeat != 0 && heartbeat - self.times.last_heartbeat > STALL_NANOS {
             self.times.last_stall_end = heartbeat;
+            self.statistics.stalls += 1;
         }
         self.times.last_heartbeat = heartbeat;
         let _ =

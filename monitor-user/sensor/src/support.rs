@@ -2,7 +2,7 @@
 
 use rustix::thread::{CapabilitySet, capabilities};
 
-use crate::{Error, btf, cgroup};
+use crate::{Error, btf, procfs};
 
 const OLDEST_KERNEL: [u32; 2] = [6, 1];
 
@@ -27,10 +27,16 @@ pub fn checks() -> Vec<Check> {
         ("kernel", kernel()),
         ("privileges", privileges()),
         ("BTF", btf.map_err(|cause| Error::NoBtf { cause: cause.to_string() })),
-        ("cgroups", cgroup::own().map(|path| format!("version 2, in {}", path.display()))),
+        ("cgroups", cgroups()),
     ]
     .map(|(name, result)| Check { name, result })
     .into()
+}
+
+fn cgroups() -> Result<String, Error> {
+    let mounts = std::fs::read_to_string("/proc/self/mountinfo")?;
+    let mount = procfs::mounts(&mounts).find(|mount| mount.file_system == "cgroup2");
+    mount.map(|mount| format!("version 2, at {}", mount.point)).ok_or(Error::NoCgroups)
 }
 
 fn processor() -> Result<String, Error> {

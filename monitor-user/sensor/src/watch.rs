@@ -5,11 +5,12 @@ use std::{sync::mpsc::Sender, time::Duration};
 use foldhash::HashMap;
 use whoasked_events::{self as shared, Bytes, Header, telltale};
 use whoasked_record::{
-    Connect, Coverage, Event, Exit, Gap, GapKind, Inode, Outcome, ProcessId, Time,
+    Connect, Coverage, Event, Exec, Exit, Gap, GapKind, Inode, Outcome, ProcessId, Time,
 };
 
 use crate::{
     Observation, Observer, Sandbox,
+    adopt::Adopted,
     connections::Connections,
     event::{self, RingEvent},
     paths::Texts,
@@ -33,6 +34,7 @@ pub struct Services {
 
 pub struct Watch {
     outlet: Outlet,
+    adopted: Vec<Adopted>,
     connections: Connections,
     /// By process, the arguments of an exec whose event comes next.
     arguments: HashMap<ProcessId, Vec<u8>>,
@@ -52,10 +54,11 @@ struct Outlet {
 }
 
 impl Watch {
-    pub fn new(sandbox: Sandbox) -> Self {
+    pub fn new(sandbox: Sandbox, adopted: Vec<Adopted>) -> Self {
         let time = Time::now();
         Self {
             outlet: Outlet { sandbox, time },
+            adopted,
             connections: Connections::default(),
             arguments: HashMap::default(),
             gaps: HashMap::default(),
@@ -98,7 +101,7 @@ impl Watch {
             RingEvent::File(texts) => self.touched(texts, observer),
             RingEvent::Connect(connect) => self.connected(connect, services, observer),
             RingEvent::Handshake { socket } => {
-                self.connections.handshake(socket, &mut self.outlet.to(observer));
+                self.connections.handshake(socket, process, &mut self.outlet.to(observer));
             }
             RingEvent::Bind { stream, socket } => {
                 self.connections.bind(stream, socket, &mut self.outlet.to(observer));
@@ -145,19 +148,45 @@ impl Watch {
         }
     }
 
+    /// Puts on record the processes that were adopted, before anything that they go on to do.
+    pub fn introduce(&mut self, services: &mut Services, observer: &mut impl Observer) {
+        for Adopted { header, parent, exec, has_sockets } in std::mem::take(&mut self.adopted) {
+            let process = exec.process;
+            if let Some(parent) = parent {
+                let fork = self.outlet.sandbox.forked(&header, parent, false);
+                self.outlet.record(Event::Fork(fork), observer);
+            }
+            self.record_exec(&header, exec, services, observer);
+            let detail = "it was running before the monitor attached";
+            self.gap(GapKind::LateAttach, process, detail.into(), observer);
+            if has_sockets {
+                self.connections.adopted(process);
+                let _ = services.prober.send(Request::Probe { header, held: None });
+            }
+        }
+    }
+
+    pub fn sandbox(&mut self) -> &mut Sandbox {
+        &mut self.outlet.sandbox
+    }
+
     pub fn lost(&mut self, chunk: &Bytes, time: Time, observer: &mut impl Observer) {
         self.outlet.reach(time);
         self.connections.lost(chunk, &mut self.outlet.to(observer));
     }
 
-    /// Takes the kernel's counters. Returns whether more plaintext has been lost.
-    pub fn count(&mut self, counters: shared::Sandbox, observer: &mut impl Observer) -> bool {
+    /// Takes the kernel's counters. Returns the ones before.
+    pub fn count(
+        &mut self,
+        counters: shared::Sandbox,
+        observer: &mut impl Observer,
+    ) -> shared::Sandbox {
         let before = std::mem::replace(&mut self.counters, counters);
         // While a flood lasts, once a tick is enough.
         if before.shed == self.shed_on_record {
             self.record_shed(observer);
         }
-        before.losses != counters.losses
+        before
     }
 
     /// The ring has been read up to `time`.
@@ -193,10 +222,7 @@ impl Watch {
         let process = ProcessId(texts.head.header.process);
         let arguments = self.arguments.remove(&process).unwrap_or_default();
         self.forget(process, services, observer);
-        let exec = texts.exec(&arguments);
-        let stores =
-            self.outlet.sandbox.executed(&texts.head.header, &exec).map(&services.store_roots);
-        self.outlet.record(Event::Exec(exec), observer);
+        self.record_exec(&texts.head.header, texts.exec(&arguments), services, observer);
         if arguments.len() < texts.head.argv_bytes as usize {
             self.gap(
                 GapKind::KernelEvents,
@@ -205,6 +231,18 @@ impl Watch {
                 observer,
             );
         }
+    }
+
+    fn record_exec(
+        &mut self,
+        header: &Header,
+        exec: Exec,
+        services: &mut Services,
+        observer: &mut impl Observer,
+    ) {
+        let process = exec.process;
+        let stores = self.outlet.sandbox.executed(header, &exec).map(&services.store_roots);
+        self.outlet.record(Event::Exec(exec), observer);
 
         let Some(stores) = stores else { return };
         let Some(identities) = self.outlet.sandbox.identify(process, stores) else {

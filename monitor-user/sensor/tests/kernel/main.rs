@@ -1,0 +1,9 @@
+//! Runs real programs under the real probes, and asserts on what the sensor reports.
+
+#![allow(unsafe_code, reason = "the watched programs make raw system calls and call OpenSSL")]
+
+mod connections;
+mod files;
+mod harness;
+mod processes;
+mod tls;
