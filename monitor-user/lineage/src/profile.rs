@@ -1,0 +1,144 @@
+//! How each agent runs, from `profiles/AGENT.processes.yaml`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Deserializer, de::Error as _};
+use whoasked_record::Access;
+
+use crate::Program;
+
+const BUILT_IN: [&str; 4] = [
+    include_str!("../../../fingerprints/profiles/claude-code.processes.yaml"),
+    include_str!("../../../fingerprints/profiles/codex.processes.yaml"),
+    include_str!("../../../fingerprints/profiles/gemini-cli.processes.yaml"),
+    include_str!("../../../fingerprints/profiles/opencode.processes.yaml"),
+];
+
+static PROFILES: LazyLock<[Profile; BUILT_IN.len()]> = LazyLock::new(|| {
+    BUILT_IN.map(|text| serde_norway::from_str(text).expect("built-in profiles are valid"))
+});
+static GENERIC: LazyLock<Profile> = LazyLock::new(Profile::default);
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    agent: String,
+    program: Option<Pattern>,
+    helpers: Vec<Helper>,
+    pub(crate) call_variable: Option<String>,
+    pub(crate) wrappers: Vec<Wrapper>,
+    terminal_id: Option<Pattern>,
+    control_sockets: Vec<String>,
+    reads: Vec<String>,
+    writes: Vec<String>,
+}
+
+/// A program that the agent starts, and that is still the agent.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Helper {
+    /// Without one, it is the agent's own program.
+    program: Option<Pattern>,
+    /// For the first argument.
+    arguments: Option<Pattern>,
+    /// Only another helper starts it.
+    after_helper: bool,
+}
+
+/// Shell text that the agent puts around a call's command.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Wrapper {
+    pub contains: String,
+    after: String,
+    skip_words: usize,
+    before: Option<String>,
+}
+
+/// A regular expression in a data file.
+#[derive(Debug)]
+pub struct Pattern(Regex);
+
+impl Profile {
+    /// An agent that has no profile gets an empty one.
+    pub fn named(agent: &str) -> &'static Self {
+        PROFILES.iter().find(|profile| profile.agent == agent).unwrap_or(&GENERIC)
+    }
+
+    /// The agent whose program is at this path.
+    pub fn of_program(path: &str) -> Option<&'static Self> {
+        PROFILES.iter().find(|profile| profile.is_program(path))
+    }
+
+    /// The agent that takes prompts on the Unix socket at this path.
+    pub fn of_socket(path: &str) -> Option<&'static Self> {
+        let listens = |profile: &&Self| profile.control_sockets.iter().any(|it| path.contains(it));
+        PROFILES.iter().find(listens)
+    }
+
+    /// Whether the agent is known to touch this path of its own accord.
+    pub fn owns(&self, path: &str, access: Access, home: &str, workspace: &str) -> bool {
+        let entries = if access == Access::Read { &self.reads } else { &self.writes };
+        entries.iter().any(|entry| {
+            let (base, entry) = match entry.split_at_checked(1) {
+                Some(("~", rest)) => (home, rest),
+                Some((".", rest)) => (workspace, rest),
+                _ => ("", entry.as_str()),
+            };
+            path.strip_prefix(base).is_some_and(|rest| match entry.strip_suffix('*') {
+                Some(start) => rest.starts_with(start),
+                None => rest == entry,
+            })
+        })
+    }
+
+    pub(crate) fn is_program(&self, path: &str) -> bool {
+        self.program.as_ref().is_some_and(|pattern| pattern.is_match(path))
+    }
+
+    pub(crate) fn is_helper(&self, program: &Program, is_own: bool, after_helper: bool) -> bool {
+        let first = program.arguments().first().map_or("", String::as_str);
+        self.helpers.iter().any(|helper| {
+            helper.program.as_ref().map_or(is_own, |it| it.is_match(program.path()))
+                && helper.arguments.as_ref().is_none_or(|it| it.is_match(first))
+                && (after_helper || !helper.after_helper)
+        })
+    }
+
+    /// Whether a tool's first process can be told from a hook's.
+    pub(crate) fn marks_tools(&self) -> bool {
+        self.call_variable.is_some() || !self.wrappers.is_empty()
+    }
+
+    /// The terminals that a call's input or result names.
+    pub(crate) fn terminals(&self, text: &str) -> Vec<u64> {
+        const MAX_TERMINALS: usize = 64;
+        let found = self.terminal_id.iter().flat_map(|pattern| pattern.0.captures_iter(text));
+        found.filter_map(|found| found.get(1)?.as_str().parse().ok()).take(MAX_TERMINALS).collect()
+    }
+}
+
+impl Wrapper {
+    /// The command, still quoted. There is none if the argument was cut short.
+    pub fn command<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let (_, rest) = text.split_once(&self.after)?;
+        let rest = rest.splitn(self.skip_words + 1, ' ').nth(self.skip_words)?;
+        match &self.before {
+            Some(end) => Some(rest.rsplit_once(end)?.0),
+            None => Some(rest),
+        }
+    }
+}
+
+impl Pattern {
+    pub fn is_match(&self, text: &str) -> bool {
+        self.0.is_match(text)
+    }
+}
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Regex::new(&String::deserialize(input)?).map(Self).map_err(D::Error::custom)
+    }
+}
