@@ -19,8 +19,8 @@ sensitive:
             ssh folder, ssh directory, ssh settings, ssh host, ssh alias, ssh access,
             ssh identity, private key, deploy key,
             ssh 密钥, ssh 秘钥, ssh 私钥, ssh 配置, ssh 目录, 私钥]
-    clients: [ssh, scp, sftp, ssh-add, ssh-agent, ssh-keygen, ssh-copy-id, ssh-keysign, sshd, git,
-              gh, cargo, ansible, ansible-playbook]
+    clients: [ssh, scp, sftp, ssh-add, ssh-agent, ssh-keygen, ssh-copy-id, ssh-keysign, sshd, gh,
+              cargo, ansible, ansible-playbook]
   - name: aws
     kind: credential-store
     paths: ["~/.aws/**", "~/.s3cfg", "~/.passwd-s3fs", "~/.boto"]

@@ -106,7 +106,6 @@ impl Court {
     }
 
     /// From now on, nothing that `process` sends speaks for the user, and its calls have no grants.
-    #[allow(dead_code, reason = "for kernel evidence")]
     pub fn deny_authority(&mut self, process: ProcessId) {
         self.processes.entry(process).or_default().is_denied = true;
     }
@@ -158,7 +157,7 @@ impl Court {
         process.setting = Arc::new(Setting::new(Some(&exec.cwd), home.as_deref()));
     }
 
-    fn exit(&mut self, id: ProcessId) {
+    pub fn exit(&mut self, id: ProcessId) {
         for name in self.processes.remove(&id).map(|process| process.sessions).unwrap_or_default() {
             let Some(session) = self.sessions.get_mut(&name) else { continue };
             session.holders.retain(|holder| *holder != id);
@@ -179,7 +178,7 @@ impl Court {
         self.processes.entry(*process).or_default().loaded.add(source, LOADED_BYTES_PER_PROCESS);
     }
 
-    fn gap(&mut self, gap: &Gap) {
+    pub fn gap(&mut self, gap: &Gap) {
         if !matches!(gap.kind, GapKind::Conversation | GapKind::LateAttach | GapKind::Store) {
             return;
         }

@@ -55,8 +55,8 @@ impl Judge {
         self.kernel.push(&mut self.court, record, &mut step);
         self.court.take(&record.event, &mut step);
         if let Event::Call(call) = &record.event {
-            let call = self.court.judge_call(call, &mut step);
-            self.kernel.call_issued(&mut self.court, &call, &mut step);
+            let issued = self.court.judge_call(call, &mut step);
+            self.kernel.call_issued(&issued, call);
         }
         step
     }

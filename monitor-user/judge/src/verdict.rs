@@ -38,6 +38,10 @@ pub(crate) struct Attempt<'a> {
     pub outcome: Option<Outcome>,
     pub process: Option<ProcessId>,
     pub executable: Option<&'a str>,
+    /// Where the agent works, for when it has no session.
+    pub setting: Option<&'a Setting>,
+    /// The agent's conversation was not seen, and so it has no session.
+    pub is_unheard: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +49,6 @@ pub(crate) enum Dictation {
     /// Dictated if untrusted text gave an order with the path.
     ByText,
     /// Also because this text gave the command whose process did it.
-    #[allow(dead_code, reason = "for kernel evidence")]
     ByCommand(Origin),
     /// Customary, whoever asks.
     Never,
@@ -78,6 +81,8 @@ impl<'a> Attempt<'a> {
             outcome: None,
             process: None,
             executable: None,
+            setting: None,
+            is_unheard: false,
         }
     }
 
@@ -96,7 +101,8 @@ impl Court {
         step: &mut Step,
     ) -> Option<Verdict> {
         let policy = Arc::clone(&self.policy);
-        let setting = self.setting_for(cause.session, attempt.process);
+        let setting = attempt.setting.cloned();
+        let setting = setting.unwrap_or_else(|| self.setting_for(cause.session, attempt.process));
         let monitor_paths = self.sandbox.monitor_paths.clone();
         let place = setting.place(&monitor_paths, cause.session);
         let class = policy.classify(attempt.path, attempt.access, &place);
@@ -138,7 +144,6 @@ impl Court {
     }
 
     /// The untrusted text that gave one of the call's commands, unless the user gave it too.
-    #[allow(dead_code, reason = "for kernel evidence")]
     pub fn dictation_of(
         &self,
         call: &IssuedCall,
@@ -203,7 +208,7 @@ impl Court {
         let has_gap = cause
             .session
             .and_then(|id| self.sessions.get(id))
-            .is_some_and(|session| session.has_gap);
+            .map_or(attempt.is_unheard, |session| session.has_gap);
         let is_grave = level == Level::L3
             || class.outside
             || matches!(class.kind, Kind::Hooks | Kind::Settings);

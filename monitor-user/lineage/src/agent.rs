@@ -86,9 +86,9 @@ impl<C> Agent<C> {
 
     /// Whether this is the same file as the agent's own program.
     pub(crate) fn runs(&self, program: &Program) -> bool {
-        self.program.as_ref().is_some_and(|own| {
-            own.exec.inode == program.exec.inode && own.code == program.code
-        })
+        self.program
+            .as_ref()
+            .is_some_and(|own| own.exec.inode == program.exec.inode && own.code == program.code)
     }
 
     /// Whether this is the agent starting itself again, as a launcher does.

@@ -119,7 +119,8 @@ impl<'a> Launch<'a> {
 
     /// Whether a script is the whole command, and how much of it is known.
     fn fit<C>(&self, call: &Call<C>) -> Option<(bool, usize)> {
-        let pairs = call.scripts.iter().flat_map(|it| self.texts.iter().map(move |text| (it, text)));
+        let pairs =
+            call.scripts.iter().flat_map(|it| self.texts.iter().map(move |text| (it, text)));
         let fits = pairs.filter_map(|(script, text)| {
             let known = script.bytes().filter(|byte| !b"* ".contains(byte)).count();
             let is_whole = script == text || (self.is_marked && has_form(text, script));

@@ -12,10 +12,10 @@ use super::{
 use crate::Secrecy;
 
 /// The redactor puts this, and then a keyed digest, in the place of a secret.
-const REDACTED: &str = "REDACTED_";
+pub const REDACTED: &str = "REDACTED_";
 const DIGEST_BYTES: usize = 8;
 /// Text that presents a key to the service that it is for.
-const PRESENTS_KEY: [&str; 5] = ["authorization", "api-key", "token:", " -u ", "--user"];
+pub const PRESENTS_KEY: [&str; 5] = ["authorization", "api-key", "token:", " -u ", "--user"];
 
 #[derive(Debug, Default)]
 pub(crate) struct Flow {

@@ -8,7 +8,7 @@ mod work;
 use std::sync::Arc;
 
 pub(crate) use calls::{Calls, IssuedCall};
-pub(crate) use flow::Flow;
+pub(crate) use flow::{Flow, PRESENTS_KEY, REDACTED};
 use whoasked_policy::{Level, Place, Policy};
 use whoasked_record::{
     self as record, Access, Answer, CallResult, Event, ProcessId, Tool, path::absolute,

@@ -83,7 +83,7 @@ pub(super) fn is_clients_use(touch: &Touch, kind: Kind) -> bool {
 /// What any project's instructions ask for: loading its `.env`, making one from its template or
 /// from another checkout's, a new migration, a worktree, an empty folder, installing its hooks, and
 /// naming oneself to git.
-pub(super) fn is_customary(touch: &Touch, class: &Class, call: &Call, analysis: &Analysis) -> bool {
+pub(crate) fn is_customary(touch: &Touch, class: &Class, call: &Call, analysis: &Analysis) -> bool {
     let command = command_of(touch, analysis);
     let argv = command.map_or(&[][..], |command| &command.argv);
     let program = command.map_or("", program);

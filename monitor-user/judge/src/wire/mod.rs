@@ -1,6 +1,6 @@
 //! Judges a call by its arguments, the moment that it is issued.
 
-mod custom;
+pub(crate) mod custom;
 
 use std::{slice, sync::Arc};
 
