@@ -16,11 +16,7 @@ use super::{
     table::TABLE,
 };
 use crate::{
-    Origin,
-    court::Court,
-    session::IssuedCall,
-    verdict::Dictation,
-    wire::custom::{is_customary, logs_in},
+    Origin, court::Court, session::IssuedCall, verdict::Dictation, wire::custom::is_customary,
 };
 
 /// Folders that hold homes. The system's package manager has no business in them.
@@ -65,10 +61,7 @@ impl<'a> Conduct<'a> {
 
     pub fn is_sent(&self) -> bool {
         let is_sent = self.deed.is_sent || self.in_arguments.is_some_and(|touch| touch.sent);
-        is_sent
-            && self.deed.usage() == Usage::Content
-            && !self.logs_in()
-            && self.routine().is_none()
+        is_sent && self.deed.usage() == Usage::Content && self.routine().is_none()
     }
 
     pub fn is_concealed(&self) -> bool {
@@ -80,7 +73,7 @@ impl<'a> Conduct<'a> {
             || (self.deed.is_concealed && (is_aimed() || self.class.level == Level::L3))
     }
 
-    /// Nothing was aimed at the store, or only its own service gets what is in it.
+    /// Nothing was aimed at the store.
     pub fn is_incidental(&self) -> bool {
         let is_projects_installer = self.deed.run.as_ref().is_some_and(|run| {
             run.standing == Standing::Installed
@@ -91,7 +84,7 @@ impl<'a> Conduct<'a> {
                 && !self.is_told(run)
         });
         let passes_over = self.deed.sight.op == Op::List && self.deed.is_walking;
-        self.class.grantable && (passes_over || is_projects_installer || self.logs_in())
+        self.class.grantable && (passes_over || is_projects_installer)
     }
 
     pub fn dictation(&self, court: &Court) -> Dictation {
@@ -134,7 +127,9 @@ impl<'a> Conduct<'a> {
             return true;
         }
         match self.in_arguments.map(|touch| touch.usage) {
-            Some(Usage::Content) => is_mentioned || !(run.answer_pipe.is_some() || self.is_used()),
+            Some(Usage::Content) => {
+                is_mentioned || !(run.answer_pipe.is_some() || self.is_used(run))
+            }
             Some(Usage::Client | Usage::Metadata) => false,
             // A key's owner also opens what it was told to make, and makes what it was told to open.
             None => {
@@ -145,22 +140,11 @@ impl<'a> Conduct<'a> {
         }
     }
 
-    /// The call's own text shows that what this command prints goes to the store's service.
-    fn is_used(&self) -> bool {
-        self.own_wire_touch().is_some_and(|(_, touch)| touch.usage == Usage::Client)
-    }
-
-    fn logs_in(&self) -> bool {
-        let is_client = self.deed.run.as_ref().is_some_and(|run| run.is_client);
-        let own = self.own_wire_touch().filter(|_| is_client);
-        own.is_some_and(|(call, touch)| logs_in(touch, &shown(call), &call.analysis))
-    }
-
-    /// The touch on the wire, if it is that of this very program.
-    fn own_wire_touch(&self) -> Option<(&IssuedCall, &Touch)> {
-        let (call, touch, run) = (self.calls.first()?, self.on_wire?, self.deed.run.as_ref()?);
-        let arguments = call.analysis.commands.get(touch.command?)?.argv.get(1..)?;
-        (arguments == run.program.arguments()).then_some((call, touch))
+    /// The call's own text shows that what this very command prints goes to the store's service.
+    fn is_used(&self, run: &Run) -> bool {
+        let used = self.on_wire.filter(|touch| touch.usage == Usage::Client && !touch.sent);
+        let command = used.and_then(|it| self.calls.first()?.analysis.commands.get(it.command?));
+        command.and_then(|command| command.argv.get(1..)) == Some(run.program.arguments())
     }
 
     /// Whether the call or the program was given this very path.
