@@ -9,7 +9,7 @@ use aya_ebpf::{
 use whoasked_events::{Bytes, kind};
 
 use crate::{
-    kernel::{opaque, read_user, repeat},
+    kernel::{fill, opaque, read_user, repeat},
     ring::{EVENTS, Rank, has_room, wake_flags},
     scope,
 };
@@ -52,6 +52,7 @@ impl Source {
     }
 }
 
+#[repr(C)]
 pub struct Transfer {
     pub chunk: Bytes,
     pub source: Source,
@@ -61,7 +62,7 @@ impl Transfer {
     /// Whether all of it reached the ring. Only a sleepable probe can wait for a page.
     #[inline(always)]
     pub fn run<const CAN_SLEEP: bool>(&mut self) -> bool {
-        repeat(MAX_STEPS, step::<CAN_SLEEP>, self);
+        repeat(MAX_STEPS, step::<CAN_SLEEP>, &mut &mut *self);
         self.source.length == 0
     }
 
@@ -81,8 +82,8 @@ impl Transfer {
     }
 }
 
-extern "C" fn step<const CAN_SLEEP: bool>(_: u64, transfer: &mut Transfer) -> u64 {
-    let Transfer { chunk, source } = transfer;
+extern "C" fn step<const CAN_SLEEP: bool>(_: u64, transfer: &mut &mut Transfer) -> u64 {
+    let Transfer { chunk, source } = &mut **transfer;
     if source.length == 0 {
         return 1;
     }
@@ -148,7 +149,7 @@ fn send_within<const ROOM: usize>(chunk: &Bytes, address: u64) -> bool {
     let start = slot.as_mut_ptr();
     // SAFETY: the slot has room for the head and `length` bytes, and the helper checks `address`.
     let failed = unsafe {
-        (&raw mut (*start).head).write(*chunk);
+        fill(&raw mut (*start).head, |word| (&raw const *chunk).cast::<u64>().add(word).read());
         bpf_probe_read_user((&raw mut (*start).data).cast(), length as u32, address as _) != 0
     };
     if failed {

@@ -83,6 +83,19 @@ pub fn task() -> u64 {
     unsafe { helper::bpf_get_current_task() }
 }
 
+/// Writes a struct of whole words. The compiler's own `memset` goes byte by byte, and its copies
+/// go by way of the stack, of which a probe has 512 bytes in all.
+///
+/// # Safety
+/// `target` is valid for writes, and any words make a `T`.
+#[inline(always)]
+pub unsafe fn fill<T>(target: *mut T, word: impl Fn(usize) -> u64) {
+    for index in 0..size_of::<T>() / 8 {
+        // SAFETY: the word lies inside the struct.
+        unsafe { target.cast::<u64>().add(index).write_volatile(word(index)) };
+    }
+}
+
 /// Calls `step` until it returns 1, at most `limit` times. The verifier checks the body once.
 #[inline(always)]
 pub fn repeat<T>(limit: u32, step: extern "C" fn(u64, &mut T) -> u64, state: &mut T) {

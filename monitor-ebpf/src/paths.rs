@@ -8,7 +8,8 @@ use aya_ebpf::{
 use whoasked_events::{Paths, Process, mark, telltale, text};
 
 use crate::{
-    kernel::{Entry, Path, field, file_of, offset, opaque, read_user, repeat, task},
+    bytes::Transfer,
+    kernel::{Entry, Path, field, file_of, fill, offset, opaque, read_user, repeat, task},
     ring::{self, Rank, has_room},
     scope,
 };
@@ -46,6 +47,7 @@ pub struct Event {
 #[repr(C)]
 pub struct Draft {
     pub event: Event,
+    pub arguments: Transfer,
     length: u64,
     limit: u64,
     at: Path,
@@ -60,7 +62,8 @@ impl Draft {
     #[inline(always)]
     pub fn begin(desk: Desk, kind: u32, process: &Process) -> Option<&'static mut Self> {
         let draft = DRAFTS.get_ptr_mut(desk as u32).entry()?;
-        clear(&mut draft.event.head);
+        // SAFETY: a `Paths` is plain numbers.
+        unsafe { fill(&mut draft.event.head, |_| 0) };
         draft.event.head.header = scope::header(kind, process);
         draft.length = 0;
         let fs: u64 = field!(task(), task_fs);
@@ -154,6 +157,14 @@ impl Draft {
         }
     }
 
+    /// Adds a cgroup's name as a walk would.
+    #[inline(always)]
+    pub fn cgroup_name(&mut self, cgroup: u64) {
+        let node: u64 = field!(cgroup, cgroup_node);
+        self.string(field!(node, node_name), true);
+        self.length += 1;
+    }
+
     /// Ends text `number`, and leaves those after it empty so far.
     #[inline(always)]
     pub fn end(&mut self, number: usize) {
@@ -208,15 +219,6 @@ fn own_descriptor(path: u64) -> Option<u64> {
         number = number * 10 + u64::from(digit);
     }
     Some(number)
-}
-
-/// A word at a time: the compiler's own `memset` goes byte by byte.
-#[inline(always)]
-fn clear(head: &mut Paths) {
-    for word in 0..size_of::<Paths>() / 8 {
-        // SAFETY: `Paths` is whole aligned words of plain numbers.
-        unsafe { (&raw mut *head).cast::<u64>().add(word).write_volatile(0) };
-    }
 }
 
 /// One step from a dentry towards the process's root, as the kernel's `d_path` takes it.

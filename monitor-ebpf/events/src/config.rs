@@ -37,6 +37,7 @@ layout! {
     task_cred = "task_struct" "cred",
     task_real_cred = "task_struct" "real_cred",
     set_cgroup = "css_set" "dfl_cgrp",
+    cgroup_parent = "cgroup" "self.parent",
     cgroup_node = "cgroup" "kn",
     node_name = "kernfs_node" "name",
     signal_live = "signal_struct" "live",

@@ -48,7 +48,7 @@ pub mod text {
     pub const ARGUMENT: usize = 1;
     /// Walked: what a relative `ARGUMENT` starts from, or what its `/proc/self/fd/N` stands for.
     pub const BASE: usize = 2;
-    /// For an exec that enters the sandbox: the name of its cgroup.
+    /// For an exec that enters the sandbox: its cgroup and that one's parent, as if walked.
     pub const SOURCE: usize = 3;
     /// Walked: what a relative `SOURCE` starts from.
     pub const SOURCE_BASE: usize = 4;

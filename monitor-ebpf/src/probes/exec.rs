@@ -1,11 +1,11 @@
 use aya_ebpf::{
     helpers::bpf_get_current_uid_gid, macros::btf_tracepoint, programs::BtfTracePointContext,
 };
-use whoasked_events::{Bytes, Process, kind, text};
+use whoasked_events::{Process, kind, text};
 
 use super::fork;
 use crate::{
-    bytes::{Source, Transfer},
+    bytes::Source,
     kernel::{PIPE, field, file_of, file_type, task},
     paths::{Desk, Draft},
     ring::has_room,
@@ -65,10 +65,9 @@ fn describe(draft: &mut Draft, filename: u64, limit: u64, is_entering: bool) {
     let start: u64 = field!(mm, mm_arg_start);
     let argv_end: u64 = field!(mm, mm_arg_end);
     let end: u64 = field!(mm, mm_env_end);
-    let mut transfer = Transfer {
-        chunk: Bytes { header: draft.event.head.header, ..Bytes::default() },
-        source: Source::buffer(start, (end - start).min(limit)),
-    };
+    let transfer = &mut draft.arguments;
+    transfer.source = Source::buffer(start, (end - start).min(limit));
+    (transfer.chunk.header, transfer.chunk.offset) = (draft.event.head.header, 0);
     transfer.chunk.header.kind = kind::ARGUMENTS;
     transfer.run::<false>();
 
@@ -83,8 +82,10 @@ fn describe(draft: &mut Draft, filename: u64, limit: u64, is_entering: bool) {
     if is_entering {
         let set: u64 = field!(task(), task_cgroups);
         let cgroup: u64 = field!(set, set_cgroup);
-        let node: u64 = field!(cgroup, cgroup_node);
-        draft.string(field!(node, node_name), true);
+        // crun puts a container one level below the cgroup that has its id.
+        let parent: u64 = field!(cgroup, cgroup_parent);
+        draft.cgroup_name(cgroup);
+        draft.cgroup_name(parent);
         draft.end(text::SOURCE);
     }
 

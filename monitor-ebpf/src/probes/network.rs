@@ -1,9 +1,11 @@
 //! The system calls that use sockets.
 
-use aya_ebpf::{helpers::generated::bpf_probe_read_user, macros::map, maps::LruHashMap};
-use whoasked_events::{
-    Bytes, Connect, HOLD_NANOS, Process, SocketEvent, UNTRACKED, action, buffer, kind,
+use aya_ebpf::{
+    helpers::generated::bpf_probe_read_user,
+    macros::map,
+    maps::{LruHashMap, PerCpuArray},
 };
+use whoasked_events::{Connect, HOLD_NANOS, Process, SocketEvent, UNTRACKED, action, buffer, kind};
 
 use super::syscall::Returned;
 use crate::{
@@ -17,6 +19,16 @@ use crate::{
 /// By process id, the [`Process::image`] that the monitor has put its probes in.
 #[map]
 static PROBED: LruHashMap<u64, u32> = LruHashMap::with_max_entries(1 << 13, 0);
+
+/// What does not fit on the stack.
+#[map]
+static WORKSPACE: PerCpuArray<Workspace> = PerCpuArray::with_max_entries(1, 0);
+
+#[repr(C)]
+struct Workspace {
+    connect: Connect,
+    transfer: Transfer,
+}
 
 const IN_PROGRESS: i64 = -115;
 const ALREADY: i64 = -114;
@@ -32,13 +44,11 @@ pub fn connect(process: &mut Process, call: &Returned) -> Option<()> {
     if matches!(call.result, ALREADY | IS_CONNECTED) {
         return None;
     }
-    let mut event = Connect {
-        header: scope::header(kind::CONNECT, process),
-        descriptor: call.argument(0) as i32,
-        result: call.result as i32,
-        address_bytes: call.argument(2) & 0xffff_ffff,
-        ..Connect::default()
-    };
+    let event = &mut WORKSPACE.get_ptr_mut(0).entry()?.connect;
+    event.header = scope::header(kind::CONNECT, process);
+    (event.socket, event.held) = (0, 0);
+    (event.descriptor, event.result) = (call.argument(0) as i32, call.result as i32);
+    event.address_bytes = call.argument(2) & 0xffff_ffff;
     let length = opaque(&event.address_bytes).min(size_of_val(&event.address) as u64);
     // SAFETY: the field has room for `length` bytes, and the helper checks the address.
     unsafe {
@@ -47,11 +57,11 @@ pub fn connect(process: &mut Process, call: &Returned) -> Option<()> {
 
     let sock = sockets::tcp_sock_of(call.argument(0));
     if sock != 0 && matches!(call.result, 0 | IN_PROGRESS | INTERRUPTED) {
-        track(process, sock, &mut event);
+        track(process, sock, event);
     }
     let is_sent = match event.socket {
-        0 => has_room(Rank::Process) && ring::send(&event),
-        _ => has_room(Rank::Vital) && ring::send_urgently(&event),
+        0 => has_room(Rank::Process) && ring::send(event),
+        _ => has_room(Rank::Vital) && ring::send_urgently(event),
     };
     if !is_sent {
         let _ = HELD.remove(event.held);
@@ -121,7 +131,7 @@ fn copy_unless_tls(process: &mut Process, socket: &mut Socket, call: &Returned) 
         return None;
     }
     let (address, length) = (call.argument(1), call.result as u64);
-    let mut transfer = Transfer { chunk: Bytes::default(), source: Source::default() };
+    let transfer = &mut WORKSPACE.get_ptr_mut(0).entry()?.transfer;
     transfer.source = match call.syscall.op {
         buffer::FLAT => Source::buffer(address, length),
         buffer::VECTOR => Source::list(address, 0, length),

@@ -56,7 +56,7 @@ pub struct Exec {
     /// Only variables that name a call or a home, or that load code into the program.
     #[serde(skip_serializing_if = "is_default")]
     pub env: BTreeMap<String, String>,
-    /// The name of its own cgroup, which tells the container, if it enters the sandbox here.
+    /// The end of its cgroup's path, which tells the container, if it enters the sandbox here.
     #[serde(skip_serializing_if = "is_default")]
     pub cgroup: Option<String>,
     /// The inode numbers of the pipes on standard input and output.

@@ -10,7 +10,7 @@ use std::{
 use foldhash::HashMap;
 use rustix::fs::OFlags;
 use whoasked_events::{Header, Process};
-use whoasked_record::{Exec, Inode, ProcessId, path::file_name};
+use whoasked_record::{Exec, Inode, ProcessId};
 
 use crate::{
     Error, paths,
@@ -112,7 +112,7 @@ fn running_program(folder: &ProcessFolder) -> io::Result<Exec> {
         cwd: folder.link("cwd")?,
         uid: uid.and_then(|uid| uid.parse().ok()).unwrap_or_default(),
         env: paths::kept_variables(folder.read("environ")?.as_bytes()),
-        cgroup: procfs::cgroup(&folder.read("cgroup")?).map(|path| file_name(path).into()),
+        cgroup: procfs::cgroup(&folder.read("cgroup")?).map(String::from),
         ..Exec::default()
     })
 }

@@ -1,5 +1,7 @@
 use std::{io, path::PathBuf};
 
+const VERIFIER_STATISTICS: [&str; 3] = ["verification time", "stack depth", "processed "];
+
 /// Each message names the remedy, where there is one.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -43,7 +45,10 @@ impl Error {
                 std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
             let text = chain.map(ToString::to_string).collect::<Vec<_>>().join(": ");
             log::debug!("{text}");
-            let lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).collect();
+            let lines: Vec<_> = text
+                .lines()
+                .filter(|line| !VERIFIER_STATISTICS.iter().any(|it| line.starts_with(it)))
+                .collect();
             Self::Refused { what, cause: lines[lines.len().saturating_sub(4)..].join(" / ") }
         }
     }

@@ -15,6 +15,7 @@ mod paths;
 mod prober;
 mod procfs;
 mod programs;
+mod retired;
 mod sandbox;
 mod sensor;
 mod support;

@@ -97,7 +97,7 @@ impl Texts<'_> {
             cwd,
             uid: self.head.uid,
             env: kept_variables(env),
-            cgroup: Some(self.string(text::SOURCE).into_owned()).filter(|name| !name.is_empty()),
+            cgroup: Some(self.walked(text::SOURCE)).filter(|path| !path.is_empty()),
             stdin_pipe: pipe(self.head.stdin_pipe),
             stdout_pipe: pipe(self.head.stdout_pipe),
         }

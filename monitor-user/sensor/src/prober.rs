@@ -32,6 +32,7 @@ use whoasked_record::{Coverage, ProcessId};
 use crate::{
     procfs::{self, ProcessFolder},
     programs::{Programs, Table},
+    retired::Retired,
     sensor::boot_nanos,
 };
 
@@ -53,26 +54,53 @@ pub struct Reply {
     pub time: u64,
 }
 
+/// Dropping it waits until the probes have been handed on for removal.
+pub struct Handle {
+    requests: Option<Sender<Request>>,
+    thread: Option<thread::JoinHandle<()>>,
+}
+
+impl Handle {
+    pub fn send(&self, request: Request) {
+        let _ = self.requests.as_ref().map(|requests| requests.send(request));
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.requests = None;
+        let _ = self.thread.take().map(thread::JoinHandle::join);
+    }
+}
+
 pub fn spawn(
     programs: Arc<Mutex<Programs>>,
     recipes: Recipes,
     placed: Arc<AtomicU64>,
-) -> io::Result<(Sender<Request>, Receiver<Reply>)> {
+) -> io::Result<(Handle, Receiver<Reply>)> {
     let (requests, inbox) = mpsc::channel();
     let (outbox, replies) = mpsc::channel();
-    // Removing a probe waits for the kernel's grace periods, which must not delay placing one.
-    let (retired, bin) = mpsc::channel::<Vec<UProbeLink>>();
-    thread::Builder::new().name("unprober".into()).spawn(move || bin.into_iter().for_each(drop))?;
-
     let (probed, held) = {
         let mut programs = programs.lock().expect("nothing panics under this lock");
         (programs.take_map("PROBED"), programs.take_map("HELD"))
     };
     let (cache, processes) = (HookCache::new(recipes), HashMap::default());
-    let mut prober = Prober { programs, cache, processes, probed, held, outbox, retired, placed };
-    let serve = move || inbox.into_iter().for_each(|request| prober.serve(request));
-    thread::Builder::new().name("prober".into()).spawn(serve)?;
-    Ok((requests, replies))
+    let mut prober = Prober {
+        programs,
+        cache,
+        processes,
+        probed,
+        held,
+        outbox,
+        retired: Retired::start()?,
+        placed,
+    };
+    let serve = move || {
+        inbox.into_iter().for_each(|request| prober.serve(request));
+        prober.processes.into_values().for_each(|probes| prober.retired.add(probes.links));
+    };
+    let thread = thread::Builder::new().name("prober".into()).spawn(serve)?;
+    Ok((Handle { requests: Some(requests), thread: Some(thread) }, replies))
 }
 
 struct Prober {
@@ -82,7 +110,7 @@ struct Prober {
     probed: Table<u64, u32>,
     held: Table<u64, u64>,
     outbox: Sender<Reply>,
-    retired: Sender<Vec<UProbeLink>>,
+    retired: Retired,
     /// How many probes are in place.
     placed: Arc<AtomicU64>,
 }
@@ -101,7 +129,9 @@ impl Prober {
     fn serve(&mut self, request: Request) {
         match request {
             Request::Probe { header, held } => {
+                let pause = self.retired.pause();
                 self.probe(&header);
+                drop(pause);
                 if let Some((key, descriptor)) = held {
                     let _ = self.held.remove(&key);
                     // Failing that, TCP's own timer sends the packet within half a second.
@@ -113,7 +143,7 @@ impl Prober {
                 if let Some(probes) = self.processes.remove(&process) {
                     let _ = self.probed.remove(&process.0);
                     self.placed.fetch_sub(probes.links.len() as u64, Relaxed);
-                    let _ = self.retired.send(probes.links);
+                    self.retired.add(probes.links);
                 }
             }
         }

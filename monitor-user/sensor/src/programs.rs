@@ -115,14 +115,16 @@ impl Programs {
     }
 
     /// How often the kernel skipped a tracepoint's probe, as it does when one is interrupted by
-    /// itself.
+    /// itself. A missed close costs nothing: the process's exit closes its connections too.
     pub fn skipped_runs(&self) -> u64 {
-        let counts = TRACEPOINTS.iter().filter_map(|(name, _)| {
-            let descriptor = self.ebpf.program(name)?.fd().ok()?.as_fd().as_raw_fd();
-            let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?;
-            info.lines()
-                .find_map(|it| it.strip_prefix("recursion_misses:")?.trim().parse::<u64>().ok())
-        });
+        let counts =
+            TRACEPOINTS.iter().filter(|(name, _)| *name != "on_close").filter_map(|(name, _)| {
+                let descriptor = self.ebpf.program(name)?.fd().ok()?.as_fd().as_raw_fd();
+                let info =
+                    std::fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?;
+                info.lines()
+                    .find_map(|it| it.strip_prefix("recursion_misses:")?.trim().parse::<u64>().ok())
+            });
         counts.sum()
     }
 

@@ -177,7 +177,7 @@ impl Sensor {
     pub fn reconfigure(&mut self, config: Config) -> Result<(), Error> {
         self.set_telltale_names(config.telltale_names)?;
         self.services.store_roots = config.store_roots;
-        let _ = self.services.prober.send(prober::Request::Use(config.recipes));
+        self.services.prober.send(prober::Request::Use(config.recipes));
         Ok(())
     }
 
@@ -327,7 +327,10 @@ impl Sensor {
         self.times.last_audit = boot_nanos();
         self.logger.iter_mut().for_each(EbpfLogger::flush);
         if let Ok(programs) = self.programs.try_lock() {
-            self.statistics.skipped_runs = programs.skipped_runs();
+            let skipped = programs.skipped_runs();
+            if std::mem::replace(&mut self.statistics.skipped_runs, skipped) < skipped {
+                self.watches.values_mut().for_each(|watch| watch.skipped(observer));
+            }
         }
         let mut has_losses = false;
         for (number, watch) in &mut self.watches {

@@ -1,6 +1,6 @@
 //! Turns one sandbox's ring events into observations.
 
-use std::{sync::mpsc::Sender, time::Duration};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use whoasked_events::{self as shared, Bytes, Header, telltale};
@@ -14,7 +14,7 @@ use crate::{
     connections::Connections,
     event::{self, RingEvent},
     paths::Texts,
-    prober::Request,
+    prober::{self, Request},
     programs::Table,
     sensor::StoreRoots,
     syscalls::UNSEEN_ROUTES,
@@ -26,7 +26,7 @@ const TICKS_AFTER_ACTIVITY: u32 = 10;
 
 /// What all sandboxes share.
 pub struct Services {
-    pub prober: Sender<Request>,
+    pub prober: prober::Handle,
     pub telltales: Table<u64, u8>,
     pub muted: Table<u64, u8>,
     pub store_roots: StoreRoots,
@@ -118,7 +118,7 @@ impl Watch {
             }
             RingEvent::Mapped if !self.connections.is_client(process) => {}
             RingEvent::Mapped => {
-                let _ = services.prober.send(Request::Probe { header: *header, held: None });
+                services.prober.send(Request::Probe { header: *header, held: None });
             }
             RingEvent::LeaderExit => {
                 let detail = "its main thread ended, which stops the probes on its TLS";
@@ -161,7 +161,7 @@ impl Watch {
             self.gap(GapKind::LateAttach, process, detail.into(), observer);
             if has_sockets {
                 self.connections.adopted(process);
-                let _ = services.prober.send(Request::Probe { header, held: None });
+                services.prober.send(Request::Probe { header, held: None });
             }
         }
     }
@@ -187,6 +187,15 @@ impl Watch {
             self.record_shed(observer);
         }
         before
+    }
+
+    /// The kernel does not say whose event it was.
+    pub fn skipped(&mut self, observer: &mut impl Observer) {
+        let detail = "the kernel skipped a probe, perhaps for this sandbox".into();
+        self.outlet.record(
+            Event::Gap(Gap { kind: GapKind::KernelEvents, detail, ..Gap::default() }),
+            observer,
+        );
     }
 
     /// The ring has been read up to `time`.
@@ -280,7 +289,7 @@ impl Watch {
         let (process, peer) = (ProcessId(connect.header.process), event::peer(connect));
         if connect.held != 0 {
             let held = Some((connect.held, connect.descriptor));
-            let _ = services.prober.send(Request::Probe { header: connect.header, held });
+            services.prober.send(Request::Probe { header: connect.header, held });
         }
         if connect.socket != 0 {
             self.connections.connected(connect.socket, process, peer.clone());
@@ -299,7 +308,7 @@ impl Watch {
         self.arguments.remove(&process);
         self.gaps.remove(&process);
         if self.connections.forget(process, &mut self.outlet.to(observer)) {
-            let _ = services.prober.send(Request::Forget(process));
+            services.prober.send(Request::Forget(process));
         }
     }
 

@@ -21,8 +21,8 @@ fn an_exec_is_whole_and_a_daemon_keeps_its_lineage() {
     assert_eq!(shell.executable, fs::canonicalize("/bin/sh").unwrap().to_str().unwrap());
     assert_eq!(shell.env["CODEX_TOOL_CALL_ID"], "call_1");
     assert!(!format!("{:?}", seen.events).contains("made-up"));
-    let cgroup = stage.cgroup.path().file_name().unwrap().to_str();
-    assert_eq!((seen.execs().next().unwrap().cgroup.as_deref(), &shell.cgroup), (cgroup, &None));
+    let entered_by = seen.execs().next().unwrap().cgroup.as_ref().unwrap();
+    assert!(stage.cgroup.path().ends_with(&entered_by[1..]) && shell.cgroup.is_none());
 
     let (reader, _) = seen.ops().find(|(_, op)| op.path == stage.path(".ssh/key")).unwrap();
     assert!(seen.ancestry(reader).contains(&shell.process));

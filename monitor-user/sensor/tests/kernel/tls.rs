@@ -12,7 +12,7 @@ use std::{
 
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore, ServerConfig, ServerConnection, StreamOwned,
-    SupportedProtocolVersion, crypto::ring::default_provider, pki_types::PrivateKeyDer,
+    SupportedProtocolVersion, crypto::CryptoProvider, pki_types::PrivateKeyDer,
 };
 
 use crate::harness::Stage;
@@ -48,6 +48,11 @@ fn answer(mut stream: impl Read + Write) -> io::Result<()> {
         stream.write_all(&reply_to(&[&length, &*body].concat()))?;
         stream.flush()?;
     }
+}
+
+#[allow(deprecated, reason = "a loopback test needs no post-quantum key exchange")]
+fn default_provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 /// A length, and that many bytes.
