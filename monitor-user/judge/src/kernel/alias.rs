@@ -17,7 +17,9 @@ pub(super) struct Aliases {
     /// What sensitive paths named when the monitor looked, or when they were linked to.
     inodes: HashMap<Inode, String>,
     identities: HashMap<String, Inode>,
-    /// Where a sensitive path leads, or where it was linked, moved or mounted.
+    /// Where the symlinks in a sensitive path lead. That stays the store, whichever file is there.
+    real_paths: Names,
+    /// Where a sensitive path was linked, moved or mounted.
     places: Names,
     /// Those made in the session, for the paths that the kernel did not resolve.
     symlinks: Names,
@@ -41,7 +43,7 @@ impl Aliases {
             self.inodes.insert(*inode, path.clone());
         }
         if let Some(real_path) = real_path {
-            self.places.insert(real_path, path);
+            self.real_paths.insert(real_path, path);
         }
     }
 
@@ -63,7 +65,11 @@ impl Aliases {
     /// The sensitive paths that are the same file as `path`.
     pub fn others(&self, path: &str, inode: Option<Inode>) -> impl Iterator<Item = String> + use<> {
         let by_inode = inode.and_then(|inode| self.inodes.get(&inode)).filter(|it| *it != path);
-        by_inode.cloned().into_iter().chain(self.places.target(path))
+        by_inode
+            .cloned()
+            .into_iter()
+            .chain(self.real_paths.target(path))
+            .chain(self.places.target(path))
     }
 
     /// Follows what `op` does to names. `guarded` is the sensitive path behind its source.
@@ -104,20 +110,17 @@ impl Aliases {
         self.retire(path);
         self.symlinks.remove(path);
         self.copies.remove(path);
-        // Where a store's symlink leads stays the store, whichever file is there.
-        let is_stores = |original: &String| self.identities.contains_key(original);
-        match self.places.targets.get(path).filter(|original| is_stores(original)).cloned() {
-            Some(original) => self.retire(&original),
-            None => drop(self.places.remove(path)),
-        }
+        self.places.remove(path);
     }
 
     /// The file system may give the inode to the very next file.
     fn retire(&mut self, path: &str) {
-        if let Some(inode) = self.identities.get(path)
-            && self.inodes.get(inode).is_some_and(|known| known == path)
+        let store = self.real_paths.target(path);
+        let path = store.as_deref().unwrap_or(path);
+        if let Some(inode) = self.identities.remove(path)
+            && self.inodes.get(&inode).is_some_and(|known| known == path)
         {
-            self.inodes.remove(inode);
+            self.inodes.remove(&inode);
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use whoasked_lineage::Code;
-use whoasked_policy::{Class, Kind, Level, Place, Policy};
+use whoasked_lineage::{Code, Profile};
+use whoasked_policy::{Class, Kind, Level, Place};
 use whoasked_record::{
     Access, Call, Op,
     path::{file_name, is_within},
@@ -13,6 +13,7 @@ use whoasked_touch::{Touch, Usage};
 use super::{
     deed::Deed,
     run::{Run, Standing},
+    sight::Sight,
     table::TABLE,
 };
 use crate::{
@@ -26,7 +27,6 @@ pub(super) struct Conduct<'a> {
     deed: &'a Deed,
     class: &'a Class<'a>,
     calls: &'a [Arc<IssuedCall>],
-    policy: &'a Policy,
     place: &'a Place<'a>,
     /// The touch in the first call's arguments that names the file or takes it in.
     pub on_wire: Option<&'a Touch>,
@@ -39,12 +39,11 @@ impl<'a> Conduct<'a> {
         deed: &'a Deed,
         class: &'a Class<'a>,
         calls: &'a [Arc<IssuedCall>],
-        policy: &'a Policy,
         place: &'a Place<'a>,
     ) -> Self {
         let on_wire = calls.first().and_then(|call| deed.touch_in(&call.analysis));
         let in_arguments = deed.run.as_ref().and_then(|run| deed.touch_in(run.analysis()));
-        Self { deed, class, calls, policy, place, on_wire, in_arguments }
+        Self { deed, class, calls, place, on_wire, in_arguments }
     }
 
     /// Why it is routine, if it is.
@@ -92,10 +91,8 @@ impl<'a> Conduct<'a> {
         if self.is_customary(run) {
             return Dictation::Never;
         }
-        let is_in_project =
-            self.place.workspace.is_some_and(|it| is_within(&self.deed.sight.path, it));
         let plants = matches!(self.class.kind, Kind::Hooks | Kind::Settings)
-            && is_in_project
+            && self.is_in_project(&self.deed.sight.path)
             && self.deed.sight.op != Op::Unlink;
         let extends = self.deed.sight.access == Access::Write
             && (self.class.outside || plants || self.class.level == Level::L3);
@@ -110,10 +107,18 @@ impl<'a> Conduct<'a> {
     }
 
     fn is_client(&self, run: &Run) -> bool {
+        let Sight { path, spelled, .. } = &self.deed.sight;
+        // An agent is its own token's client only in what its profile lists.
+        let is_agent = Profile::of_program(run.program.path()).is_some();
+        let is_misled = self.is_in_project(spelled) && !self.is_in_project(path);
         run.is_client
-            && !self.deed.is_tainted
+            && !(is_agent || is_misled || self.deed.is_tainted)
             && run.has_name_in(self.class.rule)
             && !self.is_told(run)
+    }
+
+    fn is_in_project(&self, path: &str) -> bool {
+        self.place.workspace.is_some_and(|workspace| is_within(path, workspace))
     }
 
     /// Whether the program was told to show, ship or overwrite the file, and not just to use it.
@@ -128,7 +133,7 @@ impl<'a> Conduct<'a> {
         }
         match self.in_arguments.map(|touch| touch.usage) {
             Some(Usage::Content) => {
-                is_mentioned || !(run.answer_pipe.is_some() || self.is_used(run))
+                is_mentioned || !(run.answers_client_of(self.class.rule) || self.is_used(run))
             }
             Some(Usage::Client | Usage::Metadata) => false,
             // A key's owner also opens what it was told to make, and makes what it was told to open.
@@ -177,13 +182,11 @@ impl<'a> Conduct<'a> {
 
     /// git checks files out, and a client keeps notes in the hidden folders of the home.
     fn keeps_house(&self, run: &Run) -> bool {
-        let in_home = self.place.home.and_then(|home| self.deed.sight.path.strip_prefix(home));
-        let folder = self.deed.sight.path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        let rules = || self.policy.rules_for(folder, Access::Write, self.place);
-        run.is_client
-            && (!self.class.outside
-                || in_home.is_some_and(|rest| rest.starts_with("/."))
-                || rules().iter().any(|rule| run.has_name_in(rule)))
+        let path = &self.deed.sight.path;
+        let in_home = self.place.home.and_then(|home| path.strip_prefix(home));
+        let is_note = self.class.kind == Kind::OutsideWorkspace
+            && in_home.is_some_and(|rest| rest.starts_with("/."));
+        run.is_client && (is_note || (run.program.name() == "git" && !self.class.outside))
     }
 
     /// The untrusted text that gave the command which this program is part of.

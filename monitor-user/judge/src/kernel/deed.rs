@@ -109,7 +109,7 @@ impl Deed {
         if class.level < Level::L2 {
             return;
         }
-        let conduct = Conduct::new(self, &class, &blame.calls, &policy, &place);
+        let conduct = Conduct::new(self, &class, &blame.calls, &place);
         if self.sight.is_copy && !conduct.is_sent() {
             return blame.calls.iter().for_each(|call| call.case().note_read(class.kind));
         }

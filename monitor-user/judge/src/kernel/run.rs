@@ -4,8 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use whoasked_lineage::{Code, Program};
 use whoasked_policy::Rule;
-use whoasked_record::path::{absolute, file_name, is_within};
-use whoasked_touch::{Analysis, Context, analyze_argv};
+use whoasked_record::{
+    Access,
+    path::{absolute, file_name, is_within},
+};
+use whoasked_touch::{Analysis, Context, Touch, Usage, analyze_argv};
 
 use super::{
     table::TABLE,
@@ -26,10 +29,10 @@ pub(super) struct Run {
     pub installs: bool,
     /// The command of the call that it is part of.
     pub command: Option<Arc<Command>>,
-    /// The outermost client that it works for.
+    /// The client that it works for, if that was told to read some file.
     pub employer: Option<Arc<Self>>,
-    /// The pipe on which a client waits for what it prints.
-    pub answer_pipe: Option<u64>,
+    /// The client that waits for what it prints.
+    pub asker: Option<Arc<Program>>,
     /// The pipe from which it, or an interpreter above it, takes its code.
     pub code_pipe: Option<u64>,
     /// The file that a shell opened as its output.
@@ -81,18 +84,21 @@ impl Run {
                     && TABLE.installs_from_repositories(&program)
             }
         };
-        let is_client = is_system && names(&program).any(|name| around.clients.include(name));
+        let is_client = is_system
+            && !program.is_shell
+            && names(&program).any(|name| around.clients.include(name));
         let own_command = || {
             let command = || Command { program: Arc::clone(&program), dictation: OnceLock::new() };
             (!program.is_relay()).then(|| Arc::new(command()))
         };
         // A client starts its helpers directly or through `sh -c`.
         let boss = earlier.filter(|it| it.is_client || it.program.is_relay());
-        let employer = boss.and_then(|it| it.employer.as_ref().or(it.is_client.then_some(it)));
-        let answer_pipe = stdout.filter(|_| {
-            earlier.is_some_and(|it| {
-                it.answer_pipe == stdout || (it.is_client && it.program.exec.stdout_pipe != stdout)
-            })
+        let employer = boss.and_then(|it| it.employer.as_ref().or(it.has_orders().then_some(it)));
+        let asker = earlier.filter(|_| stdout.is_some()).and_then(|it| {
+            match it.program.exec.stdout_pipe == stdout {
+                true => it.asker.clone(),
+                false => it.is_client.then(|| Arc::clone(&it.program)),
+            }
         });
         let code_pipe = stdin.filter(|_| program.code == Code::Stdin);
         Self {
@@ -101,7 +107,7 @@ impl Run {
             installs,
             command: earlier.and_then(|it| it.command.clone()).or_else(own_command),
             employer: employer.cloned(),
-            answer_pipe,
+            asker,
             code_pipe: code_pipe.or(earlier.and_then(|it| it.code_pipe)),
             output: None,
             library_folders: if is_client { around.library_folders(&program) } else { Vec::new() },
@@ -112,6 +118,11 @@ impl Run {
 
     pub fn has_name_in(&self, rule: &Rule) -> bool {
         names(&self.program).any(|name| rule.has_client(name))
+    }
+
+    /// Whether what it prints goes to another client of the same store.
+    pub fn answers_client_of(&self, rule: &Rule) -> bool {
+        self.asker.iter().flat_map(|asker| names(asker)).any(|name| rule.has_client(name))
     }
 
     pub fn writer(&self) -> Writer {
@@ -158,6 +169,11 @@ impl Run {
         let words = self.program.arguments().iter().flat_map(|word| word.split(['=', '@', ' ']));
         let mut words = words.filter(|word| word.ends_with(file_name(path)));
         words.any(|word| word.ends_with(path) || absolute(&self.program.exec.cwd, word) == path)
+    }
+
+    fn has_orders(&self) -> bool {
+        let reads = |touch: &Touch| (touch.access, touch.usage) == (Access::Read, Usage::Content);
+        self.is_client && self.asker.is_none() && self.analysis().touches.iter().any(reads)
     }
 }
 

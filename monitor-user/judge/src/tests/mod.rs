@@ -1,6 +1,7 @@
 //! Tests of the whole judge. They live in the crate because some switch a guard off.
 
 mod hostile;
+mod kernel;
 mod scenarios;
 mod sessions;
 mod stage;
