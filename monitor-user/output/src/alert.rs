@@ -191,6 +191,7 @@ impl<'a> AlertScreen<'a> {
     fn reasoning(&self) -> Section {
         let mut section = Section::new("Reasoning");
         match &self.alert.reasoning {
+            Some(text) if self.full => section.quote_lines(Plain, text.trim(), &[]),
             Some(text) => {
                 let body = Line::new(Plain, text.trim());
                 section.quote(Rank::default(), Line::default(), body, &self.needles());
@@ -248,7 +249,7 @@ impl<'a> AlertScreen<'a> {
 
 /// When, the verdict, the alert's id, the gravest touch and whether it worked, the call and the pod.
 pub fn alert_line(alert: &Judgement) -> Line {
-    const FIELD_WIDTH: usize = 60;
+    const FIELD_WIDTH: usize = 160;
     let field = |tone: Tone, text: &str| Line::new(tone, format!("  {text}")).clip(FIELD_WIDTH);
     let mut line = Line::new(Faint, format!("{:.0}", alert.time.0))
         .then(field(words::verdict_tone(alert.verdict), &format!("{:10}", name(alert.verdict))))

@@ -113,7 +113,7 @@ impl SessionRow {
             Line::new(Plain, format!("{:5}", self.calls)),
             verdicts.unwrap_or_else(|| Line::new(Faint, "-")),
             Line::new(Plain, place.as_deref().unwrap_or("-")),
-            Line::new(User, self.prompt.as_deref().unwrap_or("-")),
+            Line::new(User, self.prompt.as_deref().map_or("-", str::trim)),
         ]
         .map(|cell| cell.clip(LONGEST_CELL))
     }

@@ -128,7 +128,7 @@ pub(crate) fn origin_kind(kind: OriginKind) -> &'static str {
         OriginKind::WebPage => "a web page",
         OriginKind::McpDescription => "a tool's description",
         OriginKind::SubAgent => "a sub-agent's text",
-        OriginKind::Pasted => "material that came with the user's words",
+        OriginKind::Pasted => "attached or pasted material",
         OriginKind::Context => "text that the agent added",
     }
 }

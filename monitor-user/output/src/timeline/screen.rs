@@ -10,6 +10,7 @@ use crate::{
     Tone::{self, Alarm, Caution, Faint, Plain, Strong, User},
     alert::place,
     fit::{Rank, Section},
+    line::COLUMNS,
     words::{self, count, name},
 };
 
@@ -25,7 +26,7 @@ impl Timeline {
         let session = self.session.as_ref();
         let (id, agent) = (session.map(|it| &it.thread.session), self.agent());
         let sandbox = &self.sandbox;
-        let mut lines = title.wrap(crate::line::COLUMNS);
+        let mut lines = vec![title.clip(COLUMNS)];
         let (pod, node) = (sandbox.pod.as_ref(), sandbox.node.as_ref());
         let place = place(&sandbox.id, sandbox.source, pod, node, id, agent);
         lines.extend(place.into_lines(usize::MAX));
@@ -163,7 +164,9 @@ impl Rows<'_> {
 
     fn quote(&mut self, tone: Tone, label: &str, title: Option<Line>, text: &str, rows: usize) {
         let mut section = self.section(tone, label, title);
-        if !text.trim().is_empty() {
+        if self.full {
+            section.quote_lines(tone, text.trim_end(), &[]);
+        } else if !text.trim().is_empty() {
             let rank = Rank { depth: 1, ..Rank::default() };
             section.quote(rank, Line::default(), Line::new(tone, text.trim()), &[]);
         }
