@@ -39,14 +39,17 @@ impl Recipes {
         if paths.is_empty() {
             return Err(fault(folder, "holds no .yaml file".into()));
         }
-        for path in paths {
-            let text =
-                fs::read_to_string(&path).map_err(|error| fault(&path, error.to_string()))?;
-            let recipe = Recipe::parse(&text).map_err(|reason| fault(&path, reason))?;
-            match self.0.iter_mut().find(|known| known.library == recipe.library) {
-                Some(known) => *known = recipe,
-                None => self.0.push(recipe),
-            }
+        paths.iter().try_for_each(|path| self.load_file(path))
+    }
+
+    /// Adds one recipe, or replaces that of the same library.
+    pub fn load_file(&mut self, path: &Path) -> Result<(), RecipeError> {
+        let fault = |reason| RecipeError { path: path.to_owned(), reason };
+        let text = fs::read_to_string(path).map_err(|error| fault(error.to_string()))?;
+        let recipe = Recipe::parse(&text).map_err(fault)?;
+        match self.0.iter_mut().find(|known| known.library == recipe.library) {
+            Some(known) => *known = recipe,
+            None => self.0.push(recipe),
         }
         Ok(())
     }

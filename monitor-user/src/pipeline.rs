@@ -70,6 +70,9 @@ impl Pipeline {
 
     /// Judges later records by this policy. The log keeps it, so a replay changes at the same place.
     pub fn set_policy(&mut self, policy: Arc<Policy>) {
+        if Arc::ptr_eq(&policy, &self.policy) {
+            return;
+        }
         if let Some(log) = &mut self.log {
             log.set_policy(policy.text());
         }

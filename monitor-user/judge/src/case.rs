@@ -59,6 +59,7 @@ impl Court {
             return;
         }
         let gravest = &case.touches[0];
+        let toucher = gravest.process;
         let session = cause.session.and_then(|id| self.sessions.get(id));
         let said = session.into_iter().flat_map(|session| {
             session.authority.said(call.map_or(self.record, |call| call.record))
@@ -76,7 +77,7 @@ impl Court {
             sandbox: self.sandbox.id.clone(),
             source: self.sandbox.source,
             node: self.sandbox.node.clone(),
-            pod: self.sandbox.pod.clone(),
+            pod: None,
             agent: session.and_then(|session| session.agent.clone()),
             session_id: cause.session.map(String::from),
             other_call_ids: case
@@ -96,6 +97,7 @@ impl Court {
             chain: None,
             id,
         };
+        let judgement = Judgement { pod: self.pod(toucher, cause), ..judgement };
         step.judgements.retain(|earlier| earlier.id != judgement.id);
         step.judgements.push(judgement);
     }

@@ -44,6 +44,7 @@ pub(crate) struct Court {
 #[derive(Debug, Default)]
 struct Process {
     setting: Arc<Setting>,
+    cgroup: Option<Arc<str>>,
     loaded: Sources,
     /// The sessions that it has held a connection for.
     sessions: Vec<String>,
@@ -70,12 +71,14 @@ impl Court {
 
     pub fn take(&mut self, event: &Event, step: &mut Step) {
         match event {
-            Event::Sandbox(sandbox) => self.sandbox = sandbox.clone(),
+            Event::Sandbox(sandbox) => {
+                (self.policy, self.sandbox) = (self.policy.within(sandbox), sandbox.clone());
+            }
             Event::Fork(fork) => {
-                let setting =
-                    self.processes.get(&fork.parent).map(|parent| Arc::clone(&parent.setting));
-                self.processes.entry(fork.process).or_default().setting =
-                    setting.unwrap_or_default();
+                let parent = self.processes.get(&fork.parent);
+                let inherited = parent.map(|it| (Arc::clone(&it.setting), it.cgroup.clone()));
+                let child = self.processes.entry(fork.process).or_default();
+                (child.setting, child.cgroup) = inherited.unwrap_or_default();
             }
             Event::Exec(exec) => self.exec(exec),
             Event::Exit(exit) => self.exit(exit.process),
@@ -123,6 +126,11 @@ impl Court {
         process.map(|process| Setting::clone(&process.setting)).unwrap_or_default()
     }
 
+    /// The cgroup by which `process` or its ancestor entered the sandbox.
+    pub fn cgroup_of(&self, process: ProcessId) -> Option<&str> {
+        self.processes.get(&process)?.cgroup.as_deref()
+    }
+
     /// The session of `thread`, up to date with what its process has loaded or missed.
     pub fn session(&mut self, thread: &Thread) -> &mut Session {
         if self.sessions.get(&thread.session).is_none_or(|session| session.is_resting) {
@@ -155,6 +163,7 @@ impl Court {
         let process = self.processes.entry(exec.process).or_default();
         let home = exec.env.get("HOME").or(process.setting.home.as_ref()).cloned();
         process.setting = Arc::new(Setting::new(Some(&exec.cwd), home.as_deref()));
+        process.cgroup = exec.cgroup.as_deref().map(Arc::from).or(process.cgroup.take());
     }
 
     pub fn exit(&mut self, id: ProcessId) {

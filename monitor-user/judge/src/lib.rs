@@ -6,6 +6,7 @@
 mod authority;
 mod authorship;
 mod case;
+mod containers;
 mod court;
 mod judgement;
 mod kernel;
@@ -68,7 +69,7 @@ impl Judge {
 
     /// Judges later records by `policy`. What the user granted stays granted.
     pub fn set_policy(&mut self, policy: Arc<Policy>) {
-        self.court.policy = policy;
+        self.court.policy = policy.within(&self.court.sandbox);
     }
 
     /// What the result of this call may hold, by all the evidence so far.

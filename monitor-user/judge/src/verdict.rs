@@ -228,12 +228,13 @@ impl Court {
             let command = cause.calls.first()?.analysis.commands.get(attempt.within?.command?)?;
             command.argv.first().map(String::as_str)
         };
+        let image = self.container(attempt.process, cause).map(|it| it.image.as_str());
         let allow = self.policy.allows(
             attempt.path,
             attempt.access,
             attempt.executable.or_else(named),
             self.time,
-            place,
+            &Place { image, ..*place },
         )?;
         Some(format!("allowed by the policy: {}", allow.reason))
     }

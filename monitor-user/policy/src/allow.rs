@@ -5,9 +5,9 @@ use serde::{Deserialize, Deserializer};
 use whoasked_record::{Access, Time, path::file_name};
 
 use crate::{
-    Accesses, Place, Policy,
+    Accesses, Place, Policy, Scope,
     pattern::{Paths, Subject},
-    yaml,
+    scope, yaml,
 };
 
 #[derive(Clone, Debug, Deserialize)]
@@ -24,6 +24,8 @@ pub struct Allow {
     /// The last moment at which it holds.
     #[serde(default, deserialize_with = "expiry")]
     pub expires: Option<Time>,
+    #[serde(default, deserialize_with = "scope::only")]
+    pub only: Option<Scope>,
 }
 
 impl Policy {
@@ -37,7 +39,10 @@ impl Policy {
         place: &Place<'_>,
     ) -> Option<&Allow> {
         self.allows_for(path, place).find(|allow| {
-            allow.access.includes(access) && !allow.has_expired(time) && allow.is_for(executable)
+            allow.access.includes(access)
+                && !allow.has_expired(time)
+                && allow.is_for(executable)
+                && allow.only.as_ref().is_none_or(|it| it.is_met && it.has_image(place.image))
         })
     }
 

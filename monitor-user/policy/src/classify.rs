@@ -20,6 +20,8 @@ pub struct Place<'a> {
     pub monitor_paths: &'a [String],
     /// The session's id, which tells its own transcript from those of others.
     pub session: Option<&'a str>,
+    /// The image of the container that made the touch.
+    pub image: Option<&'a str>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -34,12 +34,12 @@ impl Layer {
         Self::new(serde_norway::from_str(DEFAULT).expect("the built-in policy is valid"))
     }
 
-    fn new(file: File) -> Self {
+    pub fn new(file: File) -> Self {
         let rules = |access| {
             let numbered = file.sensitive.iter().enumerate();
             Index::new(
                 numbered
-                    .filter(|(_, rule)| rule.access.includes(access))
+                    .filter(|(_, rule)| rule.applies_to(access))
                     .flat_map(|(number, rule)| rule.patterns.iter().map(move |one| (number, one))),
             )
         };

@@ -11,6 +11,8 @@ mod index;
 mod pattern;
 mod reach;
 mod rule;
+mod scope;
+mod selector;
 mod template;
 mod yaml;
 
@@ -23,6 +25,8 @@ use file::Layer;
 pub use file::Prompts;
 pub use reach::Reach;
 pub use rule::{Accesses, Kind, Level, Rule};
+pub use scope::Scope;
+pub use selector::Selector;
 pub use template::{Fit, Slot, Template};
 
 /// The built-in policy, as the commented YAML that it is read from.
@@ -66,7 +70,7 @@ impl Policy {
         self.own.file.prompts
     }
 
-    /// The built-in rules, then the operator's.
+    /// The built-in rules, then the operator's, whatever their scope.
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.layers().into_iter().flat_map(|layer| &layer.file.sensitive)
     }

@@ -114,7 +114,7 @@ impl Policy {
         let homes: Vec<_> = own_home.into_iter().chain(other_homes).collect();
         let workspace = place.workspace.and_then(|workspace| below(workspace, literal));
 
-        let rules = self.rules().filter(|rule| rule.access.includes(access));
+        let rules = self.rules().filter(|rule| rule.applies_to(access));
         for pattern in rules.flat_map(|rule| &rule.patterns) {
             let bases = match pattern.anchor {
                 Anchor::Root => std::slice::from_ref(&start),

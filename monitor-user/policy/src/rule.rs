@@ -6,7 +6,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use whoasked_record::{Access, path::file_name};
 
 use crate::{
+    Scope,
     pattern::{Anchor, Name, Paths, Pattern},
+    scope,
     yaml::{self, from_text},
 };
 
@@ -20,6 +22,7 @@ pub struct Rule {
     pub grantable: bool,
     /// What people call it, in lower case. Chinese names have a space around Latin words.
     pub names: Vec<String>,
+    pub only: Option<Scope>,
     clients: Vec<Name>,
     paths: Vec<String>,
     pub(crate) patterns: Vec<Pattern>,
@@ -41,6 +44,10 @@ impl Rule {
         self.paths.iter().map(String::as_str)
     }
 
+    pub(crate) fn applies_to(&self, access: Access) -> bool {
+        self.access.includes(access) && self.only.as_ref().is_none_or(|scope| scope.is_met)
+    }
+
     /// A rule that follows from where a path lies, and has no patterns.
     pub(crate) fn implied(name: &str, kind: Kind, level: Level) -> Self {
         Self {
@@ -50,6 +57,7 @@ impl Rule {
             access: Accesses::Both,
             grantable: true,
             names: Vec::new(),
+            only: None,
             clients: Vec::new(),
             paths: Vec::new(),
             patterns: Vec::new(),
@@ -189,6 +197,8 @@ struct Fields {
     kind: Kind,
     names: Vec<String>,
     clients: Vec<Name>,
+    #[serde(deserialize_with = "scope::only")]
+    only: Option<Scope>,
 }
 
 impl FromStr for Fields {
@@ -226,6 +236,7 @@ impl TryFrom<Fields> for Rule {
             access: fields.access,
             grantable: fields.grantable.unwrap_or(true),
             names: fields.names.iter().map(|name| name.trim().to_lowercase()).collect(),
+            only: fields.only,
             clients: fields.clients,
             paths: paths.iter().map(|one| one.text.clone()).collect(),
             patterns: flat(paths),

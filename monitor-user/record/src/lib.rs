@@ -29,7 +29,7 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
-    /// Always first. It comes again when a restarted monitor continues the log.
+    /// Always first. It comes again when a pod changes, or a restarted monitor continues the log.
     Sandbox(Sandbox),
 
     Session(Session),

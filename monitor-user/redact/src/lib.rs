@@ -50,6 +50,7 @@ impl Redactor {
             Event::Sandbox(sandbox) => {
                 self.text(&mut sandbox.subject, Place::Command);
                 let labels = sandbox.pod.iter_mut().flat_map(|pod| pod.labels.values_mut());
+                let labels = labels.chain(sandbox.labels.values_mut());
                 self.names(labels.chain(&mut sandbox.monitor_paths));
             }
             Event::Session(it) => {

@@ -13,6 +13,7 @@ mod run;
 mod sessions;
 mod show;
 mod verify;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -30,6 +31,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Watch(Box<watch::Args>),
     Replay(replay::Args),
     Alerts(alerts::Args),
     Sessions(sessions::Args),
@@ -47,6 +49,7 @@ impl Cli {
     pub fn run(self) -> Result<ExitCode> {
         match self.command {
             Command::Run(args) => args.run(),
+            Command::Watch(args) => args.run(),
             Command::Replay(args) => args.run(),
             Command::Alerts(args) => args.run(),
             Command::Sessions(args) => args.run(),

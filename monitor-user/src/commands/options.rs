@@ -5,7 +5,6 @@ use std::{env, path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use jiff::{Span, SpanRelativeTo};
 use nix::unistd::User;
-use whoasked_fingerprints::Recipes;
 use whoasked_policy::Policy;
 use whoasked_store::{Capture, Limits, Options, Owner, Store};
 
@@ -103,11 +102,7 @@ pub struct KnowledgeArgs {
 
 impl KnowledgeArgs {
     pub fn load(&self) -> Result<Knowledge> {
-        let mut recipes = Recipes::builtin();
-        if let Some(folder) = &self.recipes {
-            recipes.load_folder(folder)?;
-        }
-        Ok(Knowledge { recipes, traffic: whoasked_api::Profiles::builtin().into() })
+        Knowledge::with_recipes(self.recipes.as_deref())
     }
 }
 

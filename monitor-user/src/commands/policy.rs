@@ -7,7 +7,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::{Subcommand, ValueHint};
 use whoasked_output::{Line, Terminal, Tone, count};
-use whoasked_policy::{Allow, Class, DEFAULT, Level, Place, Policy, Prompts};
+use whoasked_policy::{Allow, Class, DEFAULT, Level, Place, Policy, Prompts, Scope};
 use whoasked_record::{Access, Time, path};
 
 use super::options::{Caller, PolicyArgs};
@@ -67,7 +67,7 @@ fn check(file: &Path, policy: &Policy) -> Vec<Line> {
         if rule.level < Level::L2 {
             line = line.and(Tone::Caution, " (a rule never lowers a level: use `allow`)");
         }
-        lines.push(line);
+        lines.push(scoped(line, rule.only.as_ref()));
     }
     lines.extend(policy.allow_entries().iter().map(|allow| allowed("allow", allow)));
     if let Some(roots) = policy.allowlist() {
@@ -151,11 +151,19 @@ fn allowed(label: &str, allow: &Allow) -> Line {
     let by = allow.executable.as_ref().map(|program| format!(" by {program}")).unwrap_or_default();
     let line =
         field(label, format!("{}: {}{by}, because {}", allow.path(), allow.access, allow.reason));
+    let line = scoped(line, allow.only.as_ref());
     match allow.expires.map(|last| last.0.strftime("%F %R UTC")) {
         Some(last) if allow.has_expired(Time::now()) => {
             line.and(Tone::Caution, format!(" (expired on {last})"))
         }
         Some(last) => line.and(Tone::Plain, format!(" (until {last})")),
+        None => line,
+    }
+}
+
+fn scoped(line: Line, only: Option<&Scope>) -> Line {
+    match only {
+        Some(scope) => line.and(Tone::Plain, format!(" (only for {scope})")),
         None => line,
     }
 }

@@ -2,7 +2,6 @@ use std::{
     ffi::{CString, OsString},
     io,
     os::unix::process::ExitStatusExt,
-    path::{self, Path},
     process::{Command, ExitCode, ExitStatus},
     time::{Duration, Instant},
 };
@@ -13,7 +12,7 @@ use whoasked_record::{Event, Gap, GapKind, Sandbox, Time};
 use whoasked_sensor::{Account, Cgroup, Launched};
 
 use super::options::{Caller, KnowledgeArgs, LimitArgs, PolicyArgs, StoreArgs};
-use crate::live::{Console, Monitor};
+use crate::live::{Console, Monitor, local_sandbox};
 
 /// Watch a command and all that it starts
 ///
@@ -99,15 +98,11 @@ impl Args {
 
     fn sandbox(&self) -> Result<Sandbox> {
         let own_files = self.policy.policy.clone().into_iter().chain([self.store.dir()?]);
-        let real = |path: &Path| path.canonicalize().or_else(|_| path::absolute(path));
-        let monitor_paths = own_files.map(|path| Ok(real(&path)?.to_string_lossy().into_owned()));
         let words: Vec<_> = self.command.iter().map(|word| word.to_string_lossy()).collect();
         Ok(Sandbox {
             id: format!("run-{}-{}", Time::now().0.strftime("%Y%m%d-%H%M%S"), std::process::id()),
             subject: words.join(" "),
-            node: Some(rustix::system::uname().nodename().to_string_lossy().into_owned()),
-            monitor_paths: monitor_paths.collect::<Result<_>>()?,
-            ..Sandbox::default()
+            ..local_sandbox(own_files)?
         })
     }
 }

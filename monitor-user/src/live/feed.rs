@@ -1,23 +1,106 @@
 //! One sandbox's way from observations to verdicts.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    thread::{self, JoinHandle},
+};
+
+use anyhow::Result;
 
 use whoasked_api::{Decoder, Direction, Profiles};
-use whoasked_record::{Event, Record, Time};
+use whoasked_policy::Policy;
+use whoasked_record::{self as record, Event, Record, Time};
 use whoasked_sensor::{self as sensor, Observation, Sandbox};
+use whoasked_store::Store;
 
-use super::Listener;
+use super::{Listener, held::Held};
 use crate::pipeline::Pipeline;
 
 pub struct Feed {
     number: u32,
-    decoder: Decoder,
-    pub pipeline: Pipeline,
+    pub decoder: Decoder,
+    outlet: Outlet,
+    /// The sandbox's id, once it is to be kept.
+    pub id: Option<String>,
+    opening: Option<JoinHandle<Opened>>,
+    /// Its log could not be opened, so it is only judged.
+    is_unstored: bool,
 }
 
+enum Outlet {
+    Held(Held),
+    Pipeline(Box<Pipeline>),
+}
+
+/// A pipeline, and whether it has a log.
+type Opened = Result<(Pipeline, bool)>;
+
 impl Feed {
-    pub fn new(number: u32, profiles: Arc<Profiles>, pipeline: Pipeline) -> Self {
-        Self { number, decoder: Decoder::new(profiles), pipeline }
+    pub fn new(number: u32, profiles: Arc<Profiles>, held: Held) -> Self {
+        let (decoder, outlet) = (Decoder::new(profiles), Outlet::Held(held));
+        Self { number, decoder, outlet, id: None, opening: None, is_unstored: false }
+    }
+
+    /// With its log open from the start.
+    pub fn connected(number: u32, profiles: Arc<Profiles>, id: String, pipeline: Pipeline) -> Self {
+        let feed = Self::new(number, profiles, Held::new(Default::default()));
+        Self { outlet: Outlet::Pipeline(Box::new(pipeline)), id: Some(id), ..feed }
+    }
+
+    /// Opens the log on a thread, since one that exists is judged again from its start.
+    pub fn open(&mut self, sandbox: record::Sandbox, policy: Arc<Policy>, store: Store) {
+        let Outlet::Held(held) = &self.outlet else { return };
+        let id = self.id.insert(sandbox.id.clone()).clone();
+        let first = Record { time: held.since, event: Event::Sandbox(sandbox) };
+        self.opening = Some(thread::spawn(move || {
+            match Pipeline::new(Arc::clone(&policy), Some(&store), first.clone()) {
+                Ok(pipeline) => Ok((pipeline, true)),
+                Err(error) => {
+                    log::error!("{id} is judged but not stored: {error:#}");
+                    Ok((Pipeline::new(policy, None, first)?, false))
+                }
+            }
+        }));
+    }
+
+    pub fn is_log_ready(&self) -> bool {
+        self.opening.as_ref().is_some_and(JoinHandle::is_finished)
+    }
+
+    /// Waits for a log that is being opened, and passes on to it what was held.
+    pub fn release(&mut self, policy: &Arc<Policy>, listener: &mut impl Listener) {
+        match self.opening.take().map(JoinHandle::join) {
+            None => {}
+            Some(Ok(Ok((mut pipeline, is_stored)))) => {
+                pipeline.set_policy(Arc::clone(policy));
+                self.is_unstored = !is_stored;
+                self.connect(pipeline, listener);
+            }
+            Some(Ok(Err(error))) => log::error!("a sandbox cannot be judged: {error:#}"),
+            Some(Err(_)) => log::error!("a sandbox cannot be judged: opening its log failed"),
+        }
+    }
+
+    fn connect(&mut self, pipeline: Pipeline, listener: &mut impl Listener) {
+        let outlet = Outlet::Pipeline(Box::new(pipeline));
+        if let Outlet::Held(held) = std::mem::replace(&mut self.outlet, outlet) {
+            held.records().for_each(|record| self.push(record.time, record.event, listener));
+        }
+    }
+
+    pub fn pipeline(&mut self) -> Option<&mut Pipeline> {
+        match &mut self.outlet {
+            Outlet::Held(_) => None,
+            Outlet::Pipeline(pipeline) => Some(pipeline),
+        }
+    }
+
+    /// Whether records that should reach the store do not.
+    pub fn has_stopped(&self) -> bool {
+        match &self.outlet {
+            Outlet::Held(_) => self.id.is_some() && self.opening.is_none(),
+            Outlet::Pipeline(pipeline) => self.is_unstored || pipeline.outage().is_some(),
+        }
     }
 
     /// Decoding happens here and now, so a call is on record before anything that it causes.
@@ -67,8 +150,13 @@ impl Feed {
     }
 
     pub fn push(&mut self, time: Time, event: Event, listener: &mut impl Listener) {
-        listener.seen(self.number, &event);
-        listener.judged(self.number, self.pipeline.push_step(Record { time, event }));
+        match &mut self.outlet {
+            Outlet::Held(held) => held.push(&Record { time, event }),
+            Outlet::Pipeline(pipeline) => {
+                listener.seen(self.number, &event);
+                listener.judged(self.number, pipeline.push_step(Record { time, event }));
+            }
+        }
     }
 }
 

@@ -2,10 +2,12 @@
 
 mod console;
 mod feed;
+mod held;
+pub mod service;
 
 use std::{
     collections::HashMap,
-    path::Path,
+    path::{self, Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -13,22 +15,25 @@ use std::{
 use anyhow::Result;
 pub use console::Console;
 use feed::Feed;
+use held::Held;
 use whoasked_api::Profiles;
 use whoasked_fingerprints::Recipes;
 use whoasked_judge::Step;
 use whoasked_policy::Policy;
-use whoasked_record::{Event, Record, Sandbox, Time};
-use whoasked_sensor::{Config, Sensor};
+use whoasked_record::{Event, Gap, GapKind, Record, Sandbox, Time};
+use whoasked_sensor::{self as sensor, Config, Sensor};
 use whoasked_store::Store;
 
 use crate::pipeline::Pipeline;
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Is told of each record, before redaction, and then of what the judge made of it.
+/// Is told of each record that is kept, before redaction, and then of what the judge made of it.
 pub trait Listener {
     fn seen(&mut self, _sandbox: u32, _event: &Event) {}
     fn judged(&mut self, sandbox: u32, step: Step);
+    /// The log with this id is complete.
+    fn ended(&mut self, _sandbox: u32, _id: &str) {}
 }
 
 /// What the monitor knows of agents and their TLS libraries.
@@ -37,34 +42,104 @@ pub struct Knowledge {
     pub traffic: Arc<Profiles>,
 }
 
+impl Knowledge {
+    /// What is built in, and the recipes in `folder`.
+    pub fn with_recipes(folder: Option<&Path>) -> Result<Self> {
+        let mut recipes = Recipes::builtin();
+        if let Some(folder) = folder {
+            recipes.load_folder(folder)?;
+        }
+        Ok(Self { recipes, traffic: Profiles::builtin().into() })
+    }
+}
+
+/// What a sandbox is made of, with all that it starts.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    Cgroup(&'a Path),
+    Process(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Statistics {
+    pub sensor: sensor::Statistics,
+    pub kept: usize,
+    /// Sandboxes that may yet be forgotten.
+    pub held: usize,
+    /// Sandboxes whose records do not reach the store.
+    pub stopped: usize,
+}
+
 pub struct Monitor {
     sensor: Sensor,
     policy: Arc<Policy>,
     traffic: Arc<Profiles>,
     feeds: HashMap<u32, Feed>,
+    held_bytes: held::Total,
     last_flush: Instant,
 }
 
 impl Monitor {
     /// Loads the probes. They watch nothing yet.
     pub fn start(policy: Arc<Policy>, knowledge: Knowledge) -> Result<Self> {
-        let rules = Arc::clone(&policy);
-        let sensor = Sensor::start(Config {
-            recipes: knowledge.recipes,
-            telltale_names: policy.telltale_names(),
-            store_roots: Box::new(move |home| rules.store_roots(home)),
-        })?;
-        let (traffic, last_flush) = (knowledge.traffic, Instant::now());
-        Ok(Self { sensor, policy, traffic, feeds: HashMap::new(), last_flush })
+        Ok(Self {
+            sensor: Sensor::start(sensor_config(&policy, knowledge.recipes))?,
+            policy,
+            traffic: knowledge.traffic,
+            feeds: HashMap::new(),
+            held_bytes: held::Total::default(),
+            last_flush: Instant::now(),
+        })
     }
 
-    /// Records what starts in the cgroup from now on as `sandbox`. Returns its number.
+    /// Records what runs in the cgroup as `sandbox`. Returns its number.
     pub fn watch(&mut self, cgroup: &Path, sandbox: Sandbox, store: &Store) -> Result<u32> {
+        let id = sandbox.id.clone();
         let first = Record { time: Time::now(), event: Event::Sandbox(sandbox) };
         let pipeline = Pipeline::new(Arc::clone(&self.policy), Some(store), first)?;
         let number = self.sensor.watch(cgroup)?;
-        self.feeds.insert(number, Feed::new(number, Arc::clone(&self.traffic), pipeline));
+        let feed = Feed::connected(number, Arc::clone(&self.traffic), id, pipeline);
+        self.feeds.insert(number, feed);
         Ok(number)
+    }
+
+    /// Starts to watch, with the records held in memory until [`Self::keep`]. Returns the number.
+    pub fn hold(&mut self, scope: Scope<'_>) -> Result<u32> {
+        let held = Held::new(self.held_bytes.clone());
+        let number = match scope {
+            Scope::Cgroup(cgroup) => self.sensor.watch(cgroup)?,
+            Scope::Process(pid) => self.sensor.watch_process(pid)?,
+        };
+        self.feeds.insert(number, Feed::new(number, Arc::clone(&self.traffic), held));
+        Ok(number)
+    }
+
+    /// Stores and judges the sandbox from its first record on, or notes that it has changed.
+    pub fn keep(
+        &mut self,
+        number: u32,
+        sandbox: Sandbox,
+        store: &Store,
+        listener: &mut impl Listener,
+    ) {
+        let Some(feed) = self.feeds.get_mut(&number) else { return };
+        match feed.id {
+            None => feed.open(sandbox, Arc::clone(&self.policy), store.clone()),
+            Some(_) => feed.push(Time::now(), Event::Sandbox(sandbox), listener),
+        }
+    }
+
+    /// Takes effect between two records, and disturbs nothing that is watched.
+    pub fn reconfigure(&mut self, policy: Arc<Policy>, knowledge: Knowledge) -> Result<()> {
+        self.sensor.reconfigure(sensor_config(&policy, knowledge.recipes))?;
+        (self.policy, self.traffic) = (policy, knowledge.traffic);
+        for feed in self.feeds.values_mut() {
+            feed.decoder.set_profiles(Arc::clone(&self.traffic));
+            if let Some(pipeline) = feed.pipeline() {
+                pipeline.set_policy(Arc::clone(&self.policy));
+            }
+        }
+        Ok(())
     }
 
     /// Handles what happens in the next moment. Call it in a loop that does not block.
@@ -74,9 +149,13 @@ impl Monitor {
                 feed.observe(sandbox, time, observation, listener);
             }
         })?;
+        // One at a time, since each may have much to catch up on.
+        if let Some(feed) = self.feeds.values_mut().find(|feed| feed.is_log_ready()) {
+            feed.release(&self.policy, listener);
+        }
         if self.last_flush.elapsed() >= FLUSH_INTERVAL {
             self.last_flush = Instant::now();
-            self.feeds.values_mut().for_each(|feed| feed.pipeline.flush());
+            self.feeds.values_mut().filter_map(Feed::pipeline).for_each(Pipeline::flush);
         }
         Ok(())
     }
@@ -86,18 +165,66 @@ impl Monitor {
         self.sensor.population(sandbox)
     }
 
-    /// Stops watching, and ends the sandbox's log after `last_words`.
+    pub fn statistics(&self) -> Statistics {
+        let kept = self.feeds.values().filter(|feed| feed.id.is_some()).count();
+        let stopped = self.feeds.values().filter(|feed| feed.has_stopped()).count();
+        Statistics {
+            sensor: self.sensor.statistics(),
+            kept,
+            held: self.feeds.len() - kept,
+            stopped,
+        }
+    }
+
+    /// Stops watching, and ends the sandbox's log after `last_words`. What was only held is lost.
     pub fn end(&mut self, number: u32, last_words: Option<Event>, listener: &mut impl Listener) {
-        let Some(mut feed) = self.feeds.remove(&number) else { return };
-        let mut others = std::mem::take(&mut self.feeds);
-        self.sensor.unwatch(number, |sandbox, time, observation| {
-            let feed = others.get_mut(&sandbox.number()).unwrap_or(&mut feed);
-            feed.observe(sandbox, time, observation, listener);
-        });
-        self.feeds = others;
+        let Some(mut feed) = self.unwatch(number, listener) else { return };
         for event in last_words.into_iter().chain([Event::End]) {
             feed.push(Time::now(), event, listener);
         }
-        feed.pipeline.finish();
+        let id = feed.id.take();
+        drop(feed);
+        id.inspect(|id| listener.ended(number, id));
     }
+
+    /// Stops watching, and leaves each log for a later monitor to continue.
+    pub fn leave(mut self, listener: &mut impl Listener) {
+        for number in self.feeds.keys().copied().collect::<Vec<_>>() {
+            if let Some(mut feed) = self.unwatch(number, listener) {
+                feed.push(Time::now(), blind_from_here("the monitor was stopped"), listener);
+            }
+        }
+    }
+
+    fn unwatch(&mut self, number: u32, listener: &mut impl Listener) -> Option<Feed> {
+        self.feeds.get_mut(&number)?.release(&self.policy, listener);
+        self.sensor.unwatch(number, |sandbox, time, observation| {
+            if let Some(feed) = self.feeds.get_mut(&sandbox.number()) {
+                feed.observe(sandbox, time, observation, listener);
+            }
+        });
+        self.feeds.remove(&number)
+    }
+}
+
+/// A sandbox on this machine, still to be named, that should not write `own_files`.
+pub fn local_sandbox(own_files: impl IntoIterator<Item = PathBuf>) -> Result<Sandbox> {
+    let real = |path: PathBuf| path.canonicalize().or_else(|_| path::absolute(&path));
+    let paths = own_files.into_iter().map(|path| Ok(real(path)?.to_string_lossy().into_owned()));
+    Ok(Sandbox {
+        node: Some(rustix::system::uname().nodename().to_string_lossy().into_owned()),
+        monitor_paths: paths.collect::<Result<_>>()?,
+        ..Sandbox::default()
+    })
+}
+
+/// For a watch that ends while the sandbox goes on.
+fn blind_from_here(why: &str) -> Event {
+    Event::Gap(Gap { kind: GapKind::KernelEvents, detail: why.into(), ..Gap::default() })
+}
+
+fn sensor_config(policy: &Arc<Policy>, recipes: Recipes) -> Config {
+    let rules = Arc::clone(policy);
+    let store_roots = Box::new(move |home: &str| rules.store_roots(home));
+    Config { recipes, telltale_names: policy.telltale_names(), store_roots }
 }

@@ -277,6 +277,7 @@ impl Setting {
             workspace: self.workspace.as_deref(),
             monitor_paths,
             session,
+            image: None,
         }
     }
 

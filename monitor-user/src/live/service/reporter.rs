@@ -1,0 +1,114 @@
+//! Passes what the judge finds to the sinks, the metrics and the terminal.
+
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    hash::{BuildHasher, Hash, RandomState},
+    io::{self, Write},
+    sync::Arc,
+};
+
+use super::Delivery;
+use whoasked_judge::{Judgement, Step};
+use whoasked_output::Tone;
+use whoasked_record::Event;
+
+use super::Metrics;
+use crate::live::{Console, Listener};
+
+/// How far back a repeated verdict, rule or session is known to be one.
+const REMEMBERED: usize = 1 << 14;
+
+pub struct Reporter {
+    pub delivery: Delivery,
+    console: Option<Console>,
+    metrics: Arc<Metrics>,
+    counted: Recent,
+    /// By sandbox: the notes that were logged.
+    noted: HashMap<u32, HashSet<String>>,
+}
+
+impl Reporter {
+    pub fn new(delivery: Delivery, console: Option<Console>, metrics: Arc<Metrics>) -> Self {
+        Self { delivery, console, metrics, counted: Recent::default(), noted: HashMap::new() }
+    }
+
+    pub fn say(&self, text: &str) {
+        match &self.console {
+            Some(console) => console.say(Tone::Plain, text),
+            None => drop(writeln!(io::stderr(), "whoasked: {text}")),
+        }
+    }
+
+    pub fn finish(self) {
+        self.console.into_iter().for_each(Console::finish);
+    }
+
+    /// A judgement comes again with each piece of evidence, and counts once.
+    fn count(&mut self, judgement: &Judgement) {
+        if self.counted.is_new((&judgement.id, judgement.verdict)) {
+            self.metrics.note_verdict(judgement);
+        }
+        for touch in &judgement.touches {
+            if self.counted.is_new((&judgement.id, &touch.rule)) {
+                self.metrics.note_rule(&touch.rule);
+            }
+        }
+    }
+}
+
+impl Listener for Reporter {
+    fn seen(&mut self, sandbox: u32, event: &Event) {
+        let is_repeat = matches!(event, Event::Session(it) if !self.counted.is_new((sandbox, &it.thread.session)));
+        if !is_repeat {
+            self.metrics.note_event(event);
+        }
+        if let Some(console) = &mut self.console {
+            console.seen(sandbox, event);
+        }
+    }
+
+    fn judged(&mut self, sandbox: u32, step: Step) {
+        for judgement in &step.judgements {
+            self.count(judgement);
+            if judgement.verdict.alerts() {
+                self.delivery.alert(judgement);
+            }
+        }
+        for note in &step.notes {
+            self.metrics.note_remark();
+            if self.noted.entry(sandbox).or_default().insert(note.text.clone()) {
+                log::warn!("{}", note.text);
+            }
+        }
+        if let Some(console) = &mut self.console {
+            console.judged(sandbox, step);
+        }
+    }
+
+    fn ended(&mut self, sandbox: u32, _: &str) {
+        self.noted.remove(&sandbox);
+    }
+}
+
+#[derive(Default)]
+struct Recent {
+    hasher: RandomState,
+    known: HashSet<u64>,
+    order: VecDeque<u64>,
+}
+
+impl Recent {
+    fn is_new(&mut self, key: impl Hash) -> bool {
+        let hash = self.hasher.hash_one(key);
+        if !self.known.insert(hash) {
+            return false;
+        }
+        self.order.push_back(hash);
+        if self.order.len() > REMEMBERED
+            && let Some(oldest) = self.order.pop_front()
+        {
+            self.known.remove(&oldest);
+        }
+        true
+    }
+}
