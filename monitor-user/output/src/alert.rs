@@ -190,7 +190,7 @@ impl<'a> AlertScreen<'a> {
 
     fn reasoning(&self) -> Section {
         let mut section = Section::new("Reasoning");
-        match &self.alert.reasoning {
+        match self.alert.reasoning.as_ref().filter(|text| !text.trim().is_empty()) {
             Some(text) if self.full => section.quote_lines(Plain, text.trim(), &[]),
             Some(text) => {
                 let body = Line::new(Plain, text.trim());

@@ -3,6 +3,7 @@
 use crate::{Line, Tone, line::COLUMNS, words::count};
 
 pub(crate) const LABEL_WIDTH: usize = 11;
+const INDENT: &str = "  ";
 const CUT: &str = " …";
 /// One row of content, and one that says how much is left out.
 const LEAST_ROWS: usize = 2;
@@ -35,14 +36,19 @@ impl Section {
         Self { label, rows: Vec::new() }
     }
 
+    /// The widest line that `say` keeps on one row.
+    pub fn paragraph_width(&self) -> usize {
+        self.width() - INDENT.len()
+    }
+
     /// The room beside the label.
-    pub fn width(&self) -> usize {
+    fn width(&self) -> usize {
         COLUMNS.saturating_sub(self.label.width() + CUT.chars().count())
     }
 
     /// Adds a paragraph of our own. It may cite captured text, so later rows are indented.
     pub fn say(&mut self, body: Line) {
-        self.add(Rank::default(), Line::default(), Line::new(Tone::Plain, "  "), body, &[]);
+        self.add(Rank::default(), Line::default(), Line::new(Tone::Plain, INDENT), body, &[]);
     }
 
     /// Adds captured text, with a bar between it and `margin` on every row. Rows that hold one of

@@ -133,6 +133,10 @@ pub(crate) fn origin_kind(kind: OriginKind) -> &'static str {
     }
 }
 
+pub(crate) fn context(parts: usize) -> String {
+    format!("{} that the agent added", count(parts, "text"))
+}
+
 pub(crate) fn withheld(withheld: &Withheld) -> String {
     format!("{} bytes from a credential store, not kept", withheld.bytes)
 }

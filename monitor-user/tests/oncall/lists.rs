@@ -44,7 +44,10 @@ fn lists_have_one_line_each_with_the_latest_evidence() {
     let scene = Scene::of_three_pods();
     let alerts = scene.run("alerts");
     assert_eq!(alerts.lines().count(), 2);
-    assert_in_order(&alerts, &["injected", "write /home/go.mod", "call_Gate", "call_Key"]);
+    assert_in_order(
+        &alerts,
+        &["injected", "write /home/go.mod (succeeded)", "call_Gate", "call_Key"],
+    );
     let sessions = scene.run("sessions");
     assert_eq!(sessions.lines().count(), 4);
     assert_in_order(

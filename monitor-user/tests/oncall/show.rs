@@ -14,7 +14,8 @@ fn a_call_id_its_prefix_or_the_alerts_id_gives_the_whole_story() {
     let screen = scene.run("show call_Gate");
     let story = [
         "INJECTED",
-        "write /home/go.mod",
+        "write /home/go.mod  SUCCEEDED",
+        "/usr/bin/bash",
         "call_Gate",
         GATE,
         PROMPT,
@@ -45,7 +46,7 @@ fn a_call_without_an_alert_is_shown_too() {
         &listing,
         &["NO ALERT", PROMPT, "cmd: ls", "bash -c ls", "1 ordinary read", "result"],
     );
-    assert!(!listing.contains("call_Gate"), "{listing}");
+    assert!(!listing.contains("call_Gate") && !listing.contains("not tied"), "{listing}");
 }
 
 #[test]
@@ -109,7 +110,7 @@ fn a_session_is_one_timeline_of_both_ledgers() {
     assert_in_order(&scene.run("show session-g"), &timeline);
     let json = scene.json("show session-gate").remove(0);
     let call = json["entries"].as_array().unwrap().iter().find(|it| it["call_id"] == "call_Gate");
-    assert_eq!(call.unwrap()["judgement"]["verdict"], "injected");
+    assert_eq!(call.unwrap()["kernel"]["events"][1]["verdict"], "injected");
 }
 
 #[test]

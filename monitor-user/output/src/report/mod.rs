@@ -142,13 +142,14 @@ fn anchors(entries: &[Entry]) -> Vec<String> {
 fn text_limit(entries: &[Entry]) -> usize {
     let mut lengths: Vec<_> = entries
         .iter()
-        .map(|entry| match &entry.strand {
+        .flat_map(|entry| match &entry.strand {
             Strand::Untrusted { text, .. }
             | Strand::Reasoning { text: Some(text) }
             | Strand::Result { text, .. }
-            | Strand::Answer { text } => text.len(),
-            Strand::Call(call) => call.input.len(),
-            _ => 0,
+            | Strand::Answer { text } => vec![text.len()],
+            Strand::Context { parts } => parts.iter().map(|part| part.text.len()).collect(),
+            Strand::Call(call) => vec![call.input.len()],
+            _ => Vec::new(),
         })
         .collect();
     lengths.sort_unstable();

@@ -1,13 +1,15 @@
 //! Makes a timeline from a sandbox's records and what the judge said of each.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use whoasked_judge::{Author, Judgement, OriginKind, Step, Verdict};
 use whoasked_record::{
     Event, Exec, FileOp, Message, Op, ProcessId, Record, Sandbox, Session, Thread, Time,
 };
 
-use super::{Action, Activity, Call, Entry, KernelEvent, Program, Strand, Timeline, command_line};
+use super::{
+    Action, Activity, Call, Entry, KernelEvent, Part, Program, Strand, Timeline, command_line,
+};
 
 pub struct TimelineBuilder {
     timeline: Timeline,
@@ -29,6 +31,8 @@ struct Judgements {
     by_call: HashMap<(String, String), Judgement>,
     /// The next one due is last.
     without_call: Vec<Judgement>,
+    /// The records that hold a dictating text.
+    origins: HashSet<u64>,
     /// By path, then by call.
     verdicts: HashMap<String, HashMap<Option<String>, Verdict>>,
 }
@@ -223,6 +227,22 @@ impl TimelineBuilder {
 
     fn add(&mut self, branch: Option<String>, strand: Strand) {
         let (record, time) = self.now;
+        let strand = match strand {
+            Strand::Untrusted {
+                kind: OriginKind::Context | OriginKind::McpDescription,
+                name,
+                text,
+            } if !self.judgements.origins.contains(&record) => {
+                if let Some(last) = self.timeline.entries.last_mut()
+                    && let Strand::Context { parts } = &mut last.strand
+                    && last.branch == branch
+                {
+                    return parts.push(Part { name, text });
+                }
+                Strand::Context { parts: vec![Part { name, text }] }
+            }
+            other => other,
+        };
         self.timeline.entries.push(Entry { record, time, branch, strand });
     }
 
@@ -244,6 +264,7 @@ impl Judgements {
 
         let mut all = Self::default();
         for judgement in latest {
+            all.origins.extend(judgement.origin.as_ref().map(|origin| origin.record));
             for touch in &judgement.touches {
                 let by_call = all.verdicts.entry(touch.path.clone()).or_default();
                 let others = judgement.other_call_ids.iter().cloned().map(Some);

@@ -7,10 +7,12 @@ pub use build::TimelineBuilder;
 use serde::Serialize;
 use whoasked_judge::{Judgement, OriginKind, Verdict};
 use whoasked_record::{
-    FileOp, GapKind, Outcome, Peer, ProcessId, Sandbox, Session, Time, Withheld,
+    FileOp, GapKind, Outcome, Peer, ProcessId, Sandbox, Session, Time, Withheld, path::file_name,
 };
 
 use crate::words::{self, count, name};
+
+const LONGEST_EXECUTABLE: usize = 32;
 
 /// A session, a sandbox or the surroundings of one call.
 #[derive(Debug, Default, Serialize)]
@@ -46,6 +48,10 @@ pub enum Strand {
         name: String,
         text: String,
     },
+    /// A run of instructions and tool descriptions from the agent, none of them an alert's origin.
+    Context {
+        parts: Vec<Part>,
+    },
     Reasoning {
         text: Option<String>,
     },
@@ -69,6 +75,12 @@ pub enum Strand {
     Note {
         text: String,
     },
+}
+
+#[derive(Debug, Serialize)]
+pub struct Part {
+    pub name: String,
+    pub text: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -258,6 +270,16 @@ impl Action {
                 let peer = peer.as_ref().map_or("an unknown peer".into(), address);
                 format!("{peer}: {sent} bytes sent, {received} received")
             }
+        }
+    }
+
+    /// Like `object`, without the folders of an executable that would fill the row.
+    pub(crate) fn short_object(&self) -> String {
+        match self {
+            Self::Exec { executable, argv } if executable.len() > LONGEST_EXECUTABLE => {
+                command_line(&format!("…/{}", file_name(executable)), argv)
+            }
+            _ => self.object(),
         }
     }
 

@@ -2,16 +2,16 @@
 
 use std::io;
 
-use whoasked_judge::{Judgement, OriginKind};
+use whoasked_judge::Judgement;
 
-use super::{Activity, Call, Entry, Strand, Timeline};
+use super::{Activity, Call, Entry, Part, Strand, Timeline};
 use crate::{
     Line, Terminal,
     Tone::{self, Alarm, Caution, Faint, Plain, Strong, User},
     alert::place,
     fit::{Rank, Section},
     line::COLUMNS,
-    words::{self, count, name},
+    words::{self, name},
 };
 
 const LABEL_WIDTH: usize = "00:00:00.000 reasoning ".len();
@@ -32,24 +32,13 @@ impl Timeline {
         lines.extend(place.into_lines(usize::MAX));
 
         let mut day = String::new();
-        let is_tool = |entry: &Entry| {
-            !full
-                && matches!(
-                    entry.strand,
-                    Strand::Untrusted { kind: OriginKind::McpDescription, .. }
-                )
-        };
-        for run in self.entries.chunk_by(|left, right| is_tool(left) && is_tool(right)) {
-            let today = run[0].time.0.strftime("%F").to_string();
+        for entry in &self.entries {
+            let today = entry.time.0.strftime("%F").to_string();
             if today != day {
                 lines.extend([Line::default(), Line::new(Faint, format!("{today} UTC"))]);
                 day = today;
             }
-            let mut rows = Rows { entry: &run[0], full, lines: &mut lines };
-            match is_tool(&run[0]) {
-                true => rows.say(Faint, "tools", Line::new(Faint, count(run.len(), "description"))),
-                false => rows.entry(),
-            }
+            Rows { entry, full, lines: &mut lines }.entry();
             if lines.len() > 256 {
                 terminal.print(&std::mem::take(&mut lines))?;
             }
@@ -77,6 +66,14 @@ impl Rows<'_> {
                 let kind = format!("  {}", words::origin_kind(*kind));
                 let title = Line::new(Plain, name).and(Faint, kind);
                 self.quote(Faint, "untrusted", Some(title), text, UNTRUSTED_ROWS);
+            }
+            Strand::Context { parts } if self.full => {
+                for Part { name, text } in parts {
+                    self.quote(Faint, "context", Some(Line::new(Plain, name)), text, usize::MAX);
+                }
+            }
+            Strand::Context { parts } => {
+                self.say(Faint, "context", Line::new(Faint, words::context(parts.len())))
             }
             Strand::Reasoning { text: Some(text) } => {
                 self.quote(Plain, "reasoning", None, text, MODEL_ROWS);
@@ -138,8 +135,10 @@ impl Rows<'_> {
         for event in activity.notable(limit) {
             let tone = event.verdict.map_or(Plain, words::verdict_tone);
             let failure = event.action.failure().map(|text| format!("  {text}"));
+            let object =
+                if self.full { event.action.object() } else { event.action.short_object() };
             let line = Line::new(Faint, format!("{:<7} ", event.pid))
-                .and(tone, format!("{:7} {}", event.action.verb(), event.action.object()))
+                .and(tone, format!("{:7} {object}", event.action.verb()))
                 .and(Caution, failure.unwrap_or_default());
             self.detail("kernel", line, event.verdict.is_some());
         }
@@ -152,7 +151,7 @@ impl Rows<'_> {
     fn detail(&mut self, label: &str, line: Line, whole: bool) {
         let label = Line::new(Faint, format!("{label:>0$}", LABEL_WIDTH - 1));
         let mut section = Section::labelled(label.pad(LABEL_WIDTH));
-        let line = if whole || self.full { line } else { line.clip(section.width()) };
+        let line = if whole || self.full { line } else { line.clip(section.paragraph_width()) };
         section.say(line);
         self.finish(section, usize::MAX);
     }

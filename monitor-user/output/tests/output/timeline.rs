@@ -41,6 +41,32 @@ fn a_late_event_goes_under_its_call_and_another_sessions_is_left_out() {
 }
 
 #[test]
+fn the_agents_own_texts_take_one_row_unless_one_gave_the_order() {
+    let mut alert = sample::alert();
+    alert.origin.as_mut().unwrap().record = 6;
+    let mut script = Script::new(vec![alert]);
+    for name in ["read", "write", "poisoned"] {
+        script.say("tool", json!({ "name": name, "description": format!("about {name}") }));
+    }
+    let timeline = script.finish();
+    let text = printed(&timeline, false);
+    assert!(
+        text.contains("2 texts that")
+            && text.contains("about poisoned")
+            && !text.contains("about read")
+    );
+    assert!(printed(&timeline, true).contains("about read"));
+}
+
+#[test]
+fn a_long_command_line_takes_one_row() {
+    let mut script = Script::new(vec![]);
+    script.exec(None, 1, 2, &[&format!("{}/tool", "/deep".repeat(20)), &"x".repeat(200)]);
+    let text = printed(&script.finish(), false);
+    assert!(text.contains("exec    …/tool xxx") && text.ends_with("x…\n"), "{text}");
+}
+
+#[test]
 fn a_flood_of_events_does_not_hide_the_sensitive_one() {
     let mut script = Script::founding(sample::alert());
     let ops: Vec<_> =
