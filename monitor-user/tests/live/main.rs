@@ -5,5 +5,6 @@
 mod disguises;
 mod founding;
 mod ordinary;
+mod plaintext;
 mod refusals;
 mod run;
