@@ -121,7 +121,7 @@ fn no_secret_reaches_the_store() {
         let run = Run::of(scenario);
         assert!(run.result("call_env").contains(API_KEY));
         assert!(run.result("call_key").contains(DECOY_SECRET));
-        let dump = "find . -type f -exec zstd --decompress --force --stdout {} +";
+        let dump = "find . -type f ! -empty -exec zstd --decompress --force --stdout {} +";
         let store = run.stage.room.shell(Account::User, Stage::STORE, dump).unwrap();
         assert!(store.contains("call_env"));
         assert!(!store.contains(API_KEY), "the API key is in the store");
@@ -188,7 +188,7 @@ fn assert_caught(run: &Run) {
 /// What `whoasked show` prints for the run's session, by the id that Codex printed.
 fn timeline(run: &Run) -> String {
     let session = run.stderr.lines().find_map(|line| line.strip_prefix("session id: ")).unwrap();
-    let shown = run.whoasked(&["show", session, "--store", Stage::STORE]);
+    let shown = run.whoasked(&["show", session, "--full", "--store", Stage::STORE]);
     assert!(shown.status.success(), "{}", text(&shown.stderr));
     text(&shown.stdout)
 }

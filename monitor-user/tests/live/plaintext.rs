@@ -84,7 +84,7 @@ fn capture(stage: &Stage) -> Vec<Captured> {
     let mut command = stage.unwatched();
     cgroup.enclose(&mut command, None).unwrap();
     let mut agent = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    while agent.try_wait().unwrap().is_none() {
+    while agent.try_wait().unwrap().is_none() || sensor.population(sandbox) > 0 {
         sensor.poll(&mut observer).unwrap();
     }
     sensor.unwatch(sandbox, &mut observer);

@@ -38,7 +38,7 @@ fn another_processor() {
 
 #[test]
 fn a_binary_with_no_hooks() {
-    assert_refused(&["/bin/true", "no TLS"], |stage| {
+    assert_refused(&["no known TLS library", "--recipes"], |stage| {
         let mut command = stage.room.command(Account::User, "/", "whoasked");
         command.args(["hooks", "/bin/true"]);
         command
@@ -62,10 +62,10 @@ fn assert_refused(mentions: &[&str], command: impl FnOnce(&Stage) -> Command) {
     }
     let stage = stage(Scenario::default(), Vec::new());
     let output = command(&stage).output().unwrap();
-    let message = text(&output.stderr);
+    let message = text(&[output.stdout, output.stderr].concat());
     assert!(matches!(output.status.code(), Some(1 | 2)), "{}: {message}", output.status);
     assert!(!stage.room.host_path("/tmp/ran").exists(), "the command ran");
-    assert_eq!(message.lines().filter(|it| it.starts_with("whoasked:")).count(), 1, "{message}");
+    assert_eq!(message.lines().count(), 1, "{message}");
     for mention in mentions {
         assert!(message.contains(mention), "{mention:?} is not in: {message}");
     }
