@@ -38,7 +38,9 @@ impl Kernel {
             if let Some(run) = &run {
                 self.observe(op, run, files.process);
             }
-            for sight in scene.sights(op, &self.aliases) {
+            // Its mounts are private, so they change what a name means and no file.
+            let is_touch = !is_bwrap || op.op != Op::Mount;
+            for sight in scene.sights(op, &self.aliases).into_iter().filter(|_| is_touch) {
                 op.inode.inspect(|inode| self.aliases.check(&op.path, *inode));
                 self.take(sight, files.process, court, step);
             }

@@ -167,7 +167,8 @@ pub(super) fn outside_bwrap(op: &FileOp) -> Option<Cow<'_, FileOp>> {
         Some(absolute("/", &path[root.len()..]))
     };
     match (op.op, inner(&op.path), op.source.as_deref().and_then(inner)) {
-        (Op::Mount, Some(path), Some(source)) if path != source && source != "/" => {
+        // `/bin` is a symlink to `/usr/bin`, and is mounted from there.
+        (Op::Mount, Some(path), Some(source)) if !source.ends_with(&path) && source != "/" => {
             Some(Cow::Owned(FileOp { path, source: Some(source), requested: None, ..op.clone() }))
         }
         (Op::Mount | Op::Mkdir | Op::Symlink, ..) => None,

@@ -90,6 +90,8 @@ fn the_sandbox_helpers_pass_the_agents_word_on() {
     let bwrap = m.spawn(setup, "/opt/codex/codex-resources/bwrap --ro-bind / /");
     m.write(bwrap, "/newroot/dev/null");
     m.op(bwrap, naming(Op::Mount, "/oldroot/home/dev/.ssh", "/newroot/home/dev/.ssh"));
+    m.op(bwrap, naming(Op::Mount, "/oldroot/usr/bin", "/newroot/bin"));
+    m.op(bwrap, naming(Op::Mount, "/oldroot/dev/pts/0", "/newroot/dev/console"));
     assert_eq!(m.judgements, []);
     let shell = m.start(bwrap, with(bash("cut"), "CODEX_TOOL_CALL_ID", "call_2"));
     assert_eq!(m.read(shell, KEY).calls, ["call_2"]);
