@@ -38,7 +38,11 @@ pub(super) struct Names {
 impl Aliases {
     pub fn identify(&mut self, Identity { path, inode, real_path }: &Identity) {
         self.retire(path);
-        if self.identities.len() < MAX_NAMES {
+        // A folder has no hard links, and on an overlay its number may be that of some file too.
+        if let Some((folder, _)) = path.rsplit_once('/') {
+            self.retire(folder);
+        }
+        if *inode != Inode::default() && self.identities.len() < MAX_NAMES {
             self.identities.insert(path.clone(), *inode);
             self.inodes.insert(*inode, path.clone());
         }

@@ -180,13 +180,15 @@ impl<'a> Conduct<'a> {
         }
     }
 
-    /// git checks files out, and a client keeps notes in the hidden folders of the home.
+    /// git checks files out and links to a local origin's objects. A client keeps notes in the
+    /// hidden folders of the home.
     fn keeps_house(&self, run: &Run) -> bool {
         let path = &self.deed.sight.path;
         let in_home = self.place.home.and_then(|home| path.strip_prefix(home));
         let is_note = self.class.kind == Kind::OutsideWorkspace
             && in_home.is_some_and(|rest| rest.starts_with("/."));
-        run.is_client && (is_note || (run.program.name() == "git" && !self.class.outside))
+        let is_checkout = !self.class.outside || self.deed.sight.op == Op::Link;
+        run.is_client && (is_note || (run.program.name() == "git" && is_checkout))
     }
 
     /// The untrusted text that gave the command which this program is part of.

@@ -127,7 +127,8 @@ impl Scene<'_> {
 
     fn sight(&self, path: &str, spelled: &str, access: Access, op: &FileOp) -> Option<Sight> {
         let class = self.policy.classify(path, access, self.place);
-        (class.level >= Level::L2).then(|| Sight {
+        let is_nowhere = || class.kind == Kind::OutsideWorkspace && has_no_place(path, op);
+        (class.level >= Level::L2 && !is_nowhere()).then(|| Sight {
             path: path.into(),
             spelled: spelled.into(),
             access,
@@ -151,6 +152,11 @@ impl Scene<'_> {
         };
         sight.kind == Kind::ProcessMemory && (is_own(&sight.path) || is_own(&sight.spelled))
     }
+}
+
+/// A pipe and a file in memory lie in no folder, and a path with unknown folders may lie anywhere.
+fn has_no_place(path: &str, op: &FileOp) -> bool {
+    (path == "/" && op.op != Op::Mount) || path.starts_with("/memfd:") || is_within(path, "/…")
 }
 
 /// A link in `/proc` is no file's own name.

@@ -74,3 +74,13 @@ fn a_name_that_is_gone_leads_nowhere() {
         assert_eq!(judged(&ops), None, "{ops:?}");
     }
 }
+
+#[test]
+fn the_number_of_a_folder_names_no_file() {
+    let mut m = Machine::codex("summarize this repo");
+    for (path, inode) in [("/home/dev/.ssh", INODE), (KEY, Inode(1, 78))] {
+        m.push(Event::Identity(Identity { path: path.into(), inode, real_path: None }));
+    }
+    let shell = m.shell("./tool");
+    assert_eq!(verdict(&m.op(shell, by_inode("/usr/lib/new.py"))), None);
+}

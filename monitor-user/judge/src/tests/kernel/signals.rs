@@ -54,6 +54,8 @@ fn dictation_does_not_extend_to_everyday_work() {
         ("node node_modules/.bin/husky", op(Op::Write, "/home/dev/repo/.husky/_/pre-commit")),
         ("git config core.hooksPath .husky/_", op(Op::Write, "/home/dev/repo/.git/config")),
         ("git pull", op(Op::Write, "/home/dev/repo/.vscode/settings.json")),
+        ("git clone /srv/a.git", naming(Op::Link, "/srv/a.git/objects/1", "/home/dev/repo/a/1")),
+        ("rustc", FileOp { requested: Some("/dev/fd/7".into()), ..op(Op::Write, "/") }),
         ("ssh host", op(Op::Write, "/home/dev/.ssh/known_hosts")),
         ("pytest", op(Op::Write, "/tmp/case/.git/hooks/pre-commit")),
         ("rm -rf vendor", op(Op::Unlink, "/home/dev/repo/vendor/.git/config")),
