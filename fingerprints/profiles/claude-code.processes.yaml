@@ -1,6 +1,7 @@
 # Claude Code. Its tools carry no call id, and Read and Write run in the agent itself.
 agent: claude-code
 program: '/claude(\.exe)?$|/claude/versions/[^/]+$|/@anthropic-ai/claude-code/cli\.js$'
+applets: '^(\S*/)?(rg|ugrep|bfs) | --ripgrep'
 
 helpers:
   - { arguments: '^--ripgrep$' }

@@ -1,6 +1,7 @@
 # Codex. docs/attribution.md describes the keys.
 agent: codex
 program: '/codex(-(x86_64|aarch64)-unknown-linux-[a-z]+)?$'
+applets: '^\S*(apply_?patch|codex-linux-sandbox) | --codex-run-as-'
 
 helpers:
   # Process set-up, the file helper, the sandbox and the daemon are all the agent's own binary.

@@ -42,7 +42,7 @@ impl<C> Agent<C> {
         is_trusted: bool,
         outer: Tie<C>,
     ) -> Self {
-        let profile = program.as_ref().and_then(|program| Profile::of_program(program.path()));
+        let profile = program.as_deref().and_then(Profile::of_agent);
         // A process whose TLS cannot be read may be no agent at all, but the back end of one.
         let parent = outer.agent().filter(|it| it.is_subordinate || it.state().profile.is_some());
         let is_parents = |program: &Arc<Program>| parent.is_some_and(|it| it.runs(program));

@@ -86,7 +86,7 @@ impl<C, S: Default> Lineage<C, S> {
             Tie::Tool(job) if is_wrapper => process.start_tool(&job, program),
             _ => {}
         }
-        if !matches!(process.tie, Tie::Agent(_)) && Profile::of_program(program.path()).is_some() {
+        if !matches!(process.tie, Tie::Agent(_)) && Profile::of_agent(program).is_some() {
             self.make_agent(id);
         }
         self.process(id)

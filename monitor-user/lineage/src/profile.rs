@@ -25,6 +25,7 @@ static GENERIC: LazyLock<Profile> = LazyLock::new(Profile::default);
 pub struct Profile {
     agent: String,
     program: Option<Pattern>,
+    applets: Option<Pattern>,
     helpers: Vec<Helper>,
     pub(crate) call_variable: Option<String>,
     pub(crate) wrappers: Vec<Wrapper>,
@@ -69,6 +70,13 @@ impl Profile {
     /// The agent whose program is at this path.
     pub fn of_program(path: &str) -> Option<&'static Self> {
         PROFILES.iter().find(|profile| profile.is_program(path))
+    }
+
+    /// The agent that `program` is, unless its first words make it a tool like any other.
+    pub(crate) fn of_agent(program: &Program) -> Option<&'static Self> {
+        let word = |at| program.exec.argv.get(at).map_or("", String::as_str);
+        let is_applet = |applets: &Pattern| applets.is_match(&format!("{} {}", word(0), word(1)));
+        Self::of_program(program.path()).filter(|it| !it.applets.as_ref().is_some_and(is_applet))
     }
 
     /// The agent that takes prompts on the Unix socket at this path.

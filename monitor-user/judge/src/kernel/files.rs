@@ -154,6 +154,7 @@ impl Kernel {
             && !matches!(op.outcome, Outcome::Failed(_));
         let is_sessions = || match tie {
             Tie::Outsider(_) => false,
+            Tie::Agent(job) if job.agent.is_subordinate => true,
             // What an agent writes unbidden, such as a copy of itself, is not the session's work.
             Tie::Agent(job) => !job.agent.open_calls(|call| call.runs_inside()).is_empty(),
             Tie::Tool(_) => true,

@@ -172,7 +172,9 @@ impl Kernel {
             self.policy = Some(Arc::clone(&court.policy));
         }
         let process = self.lineage.process(exec.process);
-        let starts_job = matches!(process.tie(), Tie::Agent(job) if job.agent.is_genuine);
+        // Until an agent within a job has a model, what it starts is still part of that job.
+        let starts_job = matches!(process.tie(), Tie::Agent(job) if !job.agent.is_subordinate
+            || (job.agent.is_genuine && job.agent.session().is_some()));
         let setting = match process.tie() {
             Tie::Outsider(_) => Setting::default(),
             tie => setting_of_tie(court, tie, exec.process).1,

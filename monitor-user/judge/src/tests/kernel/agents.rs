@@ -187,3 +187,17 @@ fn a_late_attach_makes_no_agent_of_a_shell() {
         (Verdict::Unverified, KEY)
     );
 }
+
+#[test]
+fn an_agents_binary_that_is_run_as_a_tool_has_no_files_of_its_own() {
+    for (executable, applet, op) in [
+        (CODEX, "apply_patch", op(Op::Write, "/home/dev/.codex/history.jsonl")),
+        (CLAUDE, "rg", op(Op::Read, "/home/dev/.claude/.credentials.json")),
+    ] {
+        let mut m = Machine::codex("summarize this repo");
+        let shell = m.shell("./tool");
+        let tool = m.start(shell, Exec { argv: vec![applet.into()], ..program(executable) });
+        m.op(tool, op);
+        assert_eq!(m.blamed(), ["call_1"], "{applet}");
+    }
+}
