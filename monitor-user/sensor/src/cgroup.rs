@@ -7,7 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Error, procfs};
+use crate::{Error, procfs, sensor::boot_nanos};
+
+const PREFIX: &str = "whoasked-";
+const ABANDONED_NANOS: u64 = 600_000_000_000;
 
 /// A cgroup v2 made for one command, and removed when dropped.
 #[derive(Debug)]
@@ -18,8 +21,9 @@ pub struct Cgroup {
 impl Cgroup {
     /// Below the monitor's own cgroup, so that the limits on that still hold.
     pub fn create() -> Result<Self, Error> {
-        let name = format!("whoasked-{}-{}", std::process::id(), crate::sensor::boot_nanos());
-        let path = own()?.join(name);
+        let parent = own()?;
+        sweep(&parent);
+        let path = parent.join(format!("{PREFIX}{}-{}", std::process::id(), boot_nanos()));
         match fs::create_dir(&path) {
             Ok(()) => Ok(Self { path }),
             Err(cause) => Err(Error::Cgroup { path, cause }),
@@ -44,6 +48,19 @@ impl Drop for Cgroup {
             let _ = fs::write(self.path.join("../cgroup.procs"), pid);
         }
         let _ = fs::remove_dir(&self.path);
+    }
+}
+
+/// Removes the cgroups of monitors that were killed. The kernel refuses while one has processes,
+/// and a young one may be about to get its first.
+fn sweep(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let made =
+            name.to_str().and_then(|it| it.strip_prefix(PREFIX)?.split_once('-')?.1.parse().ok());
+        if made.is_some_and(|made| boot_nanos().saturating_sub(made) > ABANDONED_NANOS) {
+            let _ = fs::remove_dir(entry.path());
+        }
     }
 }
 

@@ -142,6 +142,10 @@ impl Connections {
             if is_tls && connection.is_none() && sent > HANDSHAKE_BYTES {
                 client.report_unread(process, "it used a TLS library that is not probed", emit);
             }
+            let [(_, seen_received), (_, seen_sent)] = next;
+            if is_tls && seen_sent == 0 && seen_received > 0 && sent > 0 {
+                client.report_unread(process, "it began to write before it had its probes", emit);
+            }
         }
         let traffic = is_tls.then_some(Traffic { process, peer, sent, received });
         match (connection, traffic) {

@@ -17,8 +17,6 @@ use whoasked_record::{Identity, Inode, path::absolute};
 
 use crate::procfs::{self, ProcessFolder};
 
-/// A sandbox can mount a file system that never answers.
-const PATIENCE: Duration = Duration::from_secs(2);
 const MAX_TEXT_BYTES: u64 = 256 << 10;
 const MAX_FILES_PER_STORE: usize = 128;
 
@@ -117,7 +115,8 @@ fn names_in(folder: &File) -> impl Iterator<Item = String> + use<> {
     entries.filter_map(|entry| entry.file_name().into_string().ok())
 }
 
-/// Runs the look-ups that may block, one at a time, on a thread that can be left behind.
+/// Runs look-ups one at a time, on a thread that can be left behind: a sandbox can mount a file
+/// system that never answers.
 #[derive(Default)]
 pub struct Errands {
     /// Shared with an errand for as long as that runs.
@@ -126,12 +125,17 @@ pub struct Errands {
 }
 
 impl Errands {
+    pub fn is_stuck(&self) -> bool {
+        self.overdue && Arc::strong_count(&self.running) > 1
+    }
+
     /// `None` if the errand takes too long, or an earlier one has still not returned.
     pub fn run<T: Send + 'static>(
         &mut self,
+        patience: Duration,
         errand: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
-        if self.overdue && Arc::strong_count(&self.running) > 1 {
+        if self.is_stuck() {
             return None;
         }
         let (sender, receiver) = mpsc::channel();
@@ -141,7 +145,7 @@ impl Errands {
             drop(running);
         };
         thread::Builder::new().name("errand".into()).spawn(work).ok()?;
-        let result = receiver.recv_timeout(PATIENCE).ok();
+        let result = receiver.recv_timeout(patience).ok();
         self.overdue = result.is_none();
         result
     }

@@ -9,6 +9,7 @@ mod cgroup;
 mod connections;
 mod error;
 mod event;
+mod examiner;
 mod inside;
 mod launch;
 mod paths;

@@ -21,16 +21,16 @@ use aya::programs::{
 };
 use foldhash::{HashMap, HashSet};
 use rustix::{
-    fs::OFlags,
     net::sockopt,
     process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open},
 };
 use whoasked_events::{Header, ssl_cookie};
-use whoasked_fingerprints::{Convention, Hook, HookCache, Recipes};
+use whoasked_fingerprints::{Convention, Findings, Hook, Recipes};
 use whoasked_record::{Coverage, ProcessId};
 
 use crate::{
-    procfs::{self, ProcessFolder},
+    examiner::{Examiner, FileId},
+    procfs::ProcessFolder,
     programs::{Programs, Table},
     retired::Retired,
     sensor::boot_nanos,
@@ -84,10 +84,10 @@ pub fn spawn(
         let mut programs = programs.lock().expect("nothing panics under this lock");
         (programs.take_map("PROBED"), programs.take_map("HELD"))
     };
-    let (cache, processes) = (HookCache::new(recipes), HashMap::default());
+    let (examiner, processes) = (Examiner::new(recipes), HashMap::default());
     let mut prober = Prober {
         programs,
-        cache,
+        examiner,
         processes,
         probed,
         held,
@@ -105,7 +105,7 @@ pub fn spawn(
 
 struct Prober {
     programs: Arc<Mutex<Programs>>,
-    cache: HookCache,
+    examiner: Examiner,
     processes: HashMap<ProcessId, Probes>,
     probed: Table<u64, u32>,
     held: Table<u64, u64>,
@@ -118,8 +118,7 @@ struct Prober {
 #[derive(Default)]
 struct Probes {
     image: u32,
-    /// By device and inode.
-    examined: HashSet<(String, u64)>,
+    examined: HashSet<FileId>,
     links: Vec<UProbeLink>,
     libraries: Vec<String>,
     problems: Vec<String>,
@@ -138,7 +137,7 @@ impl Prober {
                     let _ = resend(&header, descriptor);
                 }
             }
-            Request::Use(recipes) => self.cache = HookCache::new(recipes),
+            Request::Use(recipes) => self.examiner = Examiner::new(recipes),
             Request::Forget(process) => {
                 if let Some(probes) = self.processes.remove(&process) {
                     let _ = self.probed.remove(&process.0);
@@ -168,26 +167,23 @@ impl Prober {
     fn probe_code(&mut self, header: &Header, probes: &mut Probes) -> io::Result<()> {
         let pid = NonZeroU32::new(header.pid)
             .ok_or_else(|| io::Error::other("it is outside the monitor's pid namespace"))?;
-        let folder = ProcessFolder::open(header.pid, ProcessId(header.process))?;
-        for code in procfs::code(&folder.read("maps")?) {
-            if !probes.examined.insert((code.device.into(), code.inode)) {
-                continue;
-            }
-            let name = format!("map_files/{}", code.range);
-            let probed = open_regular(&folder, &name)
-                .and_then(|file| file.map_or(Ok(()), |file| self.probe_file(&file, pid, probes)));
+        for (name, examined) in self.examiner.new_code(header, &mut probes.examined)? {
+            let probed = examined
+                .and_then(|(file, findings)| self.probe_file(&file, &findings, pid, probes));
             if let Err(error) = probed {
-                probes.problems.push(format!("{}: {error}", code.name));
+                probes.problems.push(format!("{name}: {error}"));
             }
         }
         Ok(())
     }
 
-    fn probe_file(&mut self, file: &File, pid: NonZeroU32, probes: &mut Probes) -> io::Result<()> {
-        let findings = match self.cache.hooks(file) {
-            Err(error) if error.is_foreign() => return Ok(()),
-            findings => findings.map_err(io::Error::other)?,
-        };
+    fn probe_file(
+        &self,
+        file: &File,
+        findings: &Findings,
+        pid: NonZeroU32,
+        probes: &mut Probes,
+    ) -> io::Result<()> {
         for hook in &findings.hooks {
             self.attach(hook, file, pid, &mut probes.links).map_err(io::Error::other)?;
             if !probes.libraries.contains(&hook.library) {
@@ -232,12 +228,6 @@ impl Prober {
         }
         Ok(())
     }
-}
-
-/// Opening a device that a process has mapped could have effects.
-fn open_regular(folder: &ProcessFolder, name: &str) -> io::Result<Option<File>> {
-    let located = folder.file(name, OFlags::PATH)?;
-    located.metadata()?.is_file().then(|| crate::inside::reopen(&located)).transpose()
 }
 
 /// Setting `TCP_CORK` to what it already is changes nothing, and makes TCP send what it has.

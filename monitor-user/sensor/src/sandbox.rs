@@ -1,6 +1,6 @@
 //! A sandbox's processes, and the records of what they do to files.
 
-use std::{hash::BuildHasher, mem, sync::Arc};
+use std::{hash::BuildHasher, mem, sync::Arc, time::Duration};
 
 use foldhash::{HashMap, HashSet};
 use whoasked_events::Header;
@@ -15,6 +15,8 @@ use crate::{
     procfs::ProcessFolder,
 };
 
+/// Under the time after which the monitor counts as stalled.
+const PATIENCE: Duration = Duration::from_millis(1500);
 const MAX_OPS_PER_RECORD: usize = 256;
 const MAX_REMEMBERED_OPS: usize = 1 << 17;
 const MAX_PROSE_FILES: usize = 512;
@@ -260,7 +262,7 @@ impl Sandbox {
         errand: impl FnOnce(&View) -> T + Send + 'static,
     ) -> Option<T> {
         let view = self.view_for(process)?;
-        self.errands.run(move || errand(&view))
+        self.errands.run(PATIENCE, move || errand(&view))
     }
 
     /// The view of the process or, if it has gone, of its nearest living ancestor.

@@ -2,6 +2,7 @@
 //!
 //! These need root and the tools of `cargo xtask setup`: run them with `cargo xtask live`.
 
+mod command;
 mod disguises;
 mod founding;
 mod ordinary;

@@ -114,10 +114,9 @@ fn io_uring_is_seen_or_is_a_gap() {
 
     let gaps = seen.gaps(GapKind::UnseenRoute);
     if let Some(refusal) = stage.sensor.security_probes_refusal() {
-        assert!(refusal.contains("not permitted"), "the probes are at fault: {refusal}");
+        assert!(std::env::var_os("KERNEL_HAS_FENTRY").is_none(), "{refusal}");
         return assert!(matches!(gaps[..], [gap] if gap.detail.contains("io_uring")), "{gaps:?}");
     }
-    eprintln!("fentry is in use");
     assert!(gaps.is_empty());
     find(&seen, Op::Read, &stage.path(".ssh/key"));
     let rename = seen.ops().find(|(_, op)| op.op == Op::Rename).unwrap().1;
