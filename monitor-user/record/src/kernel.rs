@@ -195,6 +195,7 @@ pub struct Loaded {
 #[serde(default)]
 pub struct Identity {
     pub path: String,
+    /// Zeros for a folder, and where the number may be another file's too.
     pub inode: Inode,
     /// Where symlinks lead, when that is another path.
     #[serde(skip_serializing_if = "is_default")]

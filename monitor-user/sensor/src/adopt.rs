@@ -8,7 +8,7 @@ use std::{
 };
 
 use foldhash::HashMap;
-use rustix::fs::OFlags;
+use rustix::fs::{OFlags, major, minor};
 use whoasked_events::{Header, Process};
 use whoasked_record::{Exec, Inode, ProcessId};
 
@@ -102,7 +102,7 @@ impl Adopter {
 
 fn running_program(folder: &ProcessFolder) -> io::Result<Exec> {
     let executable = folder.file("exe", OFlags::PATH)?.metadata()?;
-    let device = rustix::fs::major(executable.dev()) << 20 | rustix::fs::minor(executable.dev());
+    let device = procfs::device(major(executable.dev()), minor(executable.dev()));
     let status = folder.read("status")?;
     let uid = status.lines().find_map(|line| line.strip_prefix("Uid:")?.split_whitespace().next());
     Ok(Exec {

@@ -12,7 +12,9 @@ use std::{
     time::Duration,
 };
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, ResolveFlags, StatxFlags, openat2, statx};
+use rustix::fs::{
+    AtFlags, FileType, Mode, OFlags, ResolveFlags, Statx, StatxFlags, openat2, statx,
+};
 use whoasked_record::{Identity, Inode, path::absolute};
 
 use crate::procfs::{self, ProcessFolder};
@@ -66,24 +68,22 @@ impl View {
             while let Some(path) = paths.get(next).cloned() {
                 next += 1;
                 let Ok(file) = self.locate(&path, ResolveFlags::empty()) else { continue };
-                let wanted = StatxFlags::TYPE | StatxFlags::INO | StatxFlags::MNT_ID;
+                let wanted =
+                    StatxFlags::TYPE | StatxFlags::INO | StatxFlags::NLINK | StatxFlags::MNT_ID;
                 let Ok(stat) = statx(&file, "", AtFlags::EMPTY_PATH, wanted) else { continue };
                 let real_path = self.name_of(&file).filter(|real| *real != path);
-                match FileType::from_raw_mode(stat.stx_mode.into()) {
-                    FileType::RegularFile => {}
+                let inode = match FileType::from_raw_mode(stat.stx_mode.into()) {
+                    FileType::RegularFile => unique_inode(&stat, &devices),
                     FileType::Directory => {
                         let room = MAX_FILES_PER_STORE.saturating_sub(paths.len());
                         paths.extend(names_in(&file).take(room).map(|name| absolute(&path, &name)));
+                        None
                     }
                     // A link to /dev/null does not make /dev/null a store.
                     _ => continue,
-                }
-                if let Some(device) = devices.get(&stat.stx_mnt_id) {
-                    identities.push(Identity {
-                        path,
-                        inode: Inode(*device, stat.stx_ino),
-                        real_path,
-                    });
+                };
+                if inode.is_some() || real_path.is_some() {
+                    identities.push(Identity { path, inode: inode.unwrap_or_default(), real_path });
                 }
             }
         }
@@ -99,6 +99,14 @@ impl View {
         let (root, path) = (fs::read_link(link_to(&self.root)), fs::read_link(link_to(file)));
         Some(absolute("/", &path.ok()?.strip_prefix(root.ok()?).ok()?.to_string_lossy()))
     }
+}
+
+/// The probes see a mount's device. Layers of an overlay and btrfs subvolumes share that and
+/// repeat each other's inode numbers, so there only a file that has another name is worth the risk.
+fn unique_inode(stat: &Statx, devices: &foldhash::HashMap<u64, u32>) -> Option<Inode> {
+    let device = *devices.get(&stat.stx_mnt_id)?;
+    let is_unique = device == procfs::device(stat.stx_dev_major, stat.stx_dev_minor);
+    (is_unique || stat.stx_nlink > 1).then_some(Inode(device, stat.stx_ino))
 }
 
 /// Opens for reading a file that was only located so far.

@@ -47,6 +47,10 @@ pub struct Operation {
 impl Texts<'_> {
     pub fn operation(self) -> Option<Operation> {
         let op = self.op()?;
+        // `/dev/stderr` and its like can lead to a pipe or a socket, which has no name.
+        if self.bytes(text::RESOLVED).first() == Some(&0) {
+            return None;
+        }
         let outcome = match self.head.result {
             _ if self.has(mark::ATTEMPTED) => Outcome::Attempted,
             0.. => Outcome::Succeeded,

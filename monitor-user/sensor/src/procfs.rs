@@ -72,12 +72,17 @@ pub struct Mount<'a> {
     pub file_system: &'a str,
 }
 
+/// As the kernel packs it.
+pub fn device(major: u32, minor: u32) -> u32 {
+    major << 20 | minor
+}
+
 pub fn mounts(mountinfo: &str) -> impl Iterator<Item = Mount<'_>> {
     mountinfo.lines().filter_map(|line| {
         let mut fields = line.split(' ');
         let id = fields.next()?.parse().ok()?;
         let (major, minor) = fields.nth(1)?.split_once(':')?;
-        let device = major.parse::<u32>().ok()? << 20 | minor.parse::<u32>().ok()?;
+        let device = device(major.parse().ok()?, minor.parse().ok()?);
         let (root, point) = (fields.next()?, fields.next()?);
         let file_system = fields.skip_while(|field| *field != "-").nth(1)?;
         Some(Mount { id, device, root, point, file_system })

@@ -29,6 +29,7 @@ pub struct Sandbox {
     number: u32,
     processes: HashMap<ProcessId, Process>,
     telltale_names: Arc<HashSet<String>>,
+    stores: HashSet<(String, Inode)>,
     store_inodes: HashSet<Inode>,
     homes: HashSet<String>,
     /// The hashes of the opens that are on record since the last call.
@@ -90,6 +91,7 @@ impl Sandbox {
             number,
             telltale_names,
             processes: HashMap::default(),
+            stores: HashSet::default(),
             store_inodes: HashSet::default(),
             homes: HashSet::default(),
             recorded: HashSet::default(),
@@ -148,7 +150,8 @@ impl Sandbox {
             return Some(Vec::new());
         }
         let mut identities = self.look(process, move |view| view.identities(stores))?;
-        identities.retain(|identity| self.store_inodes.insert(identity.inode));
+        identities.retain(|identity| self.stores.insert((identity.path.clone(), identity.inode)));
+        self.store_inodes.extend(identities.iter().map(|identity| identity.inode));
         Some(identities)
     }
 

@@ -5,8 +5,8 @@ use whoasked_events::{NO_ARGUMENT, SYSCALLS_PER_ABI, Syscall, action, buffer, op
 const NONE: u8 = NO_ARGUMENT;
 
 /// Ways to a file or to another process's memory that the probes do not follow.
-pub const UNSEEN_ROUTES: [&str; 5] =
-    ["io_uring", "process_vm_readv", "process_vm_writev", "pidfd_getfd", "fanotify"];
+pub const UNSEEN_ROUTES: [&str; 6] =
+    ["io_uring", "process_vm_readv", "process_vm_writev", "pidfd_getfd", "fanotify", "ptrace"];
 const IO_URING: u8 = 0;
 
 /// The entries of the probes' table. With the security probes, io_uring is seen.
@@ -68,6 +68,7 @@ const CALLS: &[(&[u32], &[u32], Syscall)] = &[
     (&[311], &[348], other(action::UNSEEN, 2, NONE)),
     (&[438], &[438], other(action::UNSEEN, 3, NONE)),
     (&[300], &[338], other(action::UNSEEN, 4, NONE)),
+    (&[101], &[26], other(action::UNSEEN, 5, NONE)),
 ];
 
 const fn other(action: u8, op: u8, flags: u8) -> Syscall {

@@ -261,7 +261,7 @@ impl Watch {
         for identity in identities {
             let Inode(device, inode) = identity.inode;
             let telltale = telltale::of_inode(device, inode);
-            if services.telltales.insert(telltale, 1, 0).is_ok() {
+            if inode != 0 && services.telltales.insert(telltale, 1, 0).is_ok() {
                 self.telltales.push(telltale);
             }
             self.outlet.record(Event::Identity(identity), observer);

@@ -73,7 +73,7 @@ fn a_shell_can_suspend_resume_and_interrupt_it() {
     // The shell has been told only once the monitor has finished its log.
     while !stage
         .room
-        .shell(Account::Root, "/", "tail -qn1 /srv/store/*/*/log*")
+        .shell(Account::Root, "/", "tail -qn1 /srv/store/*/*/log* || :")
         .unwrap()
         .contains("\"end\"")
     {
