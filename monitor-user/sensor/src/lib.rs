@@ -33,6 +33,7 @@ use whoasked_record::{Event, ProcessId, Time, Traffic};
 
 /// Something that happened in a sandbox. Connections are the TCP connections that it opened.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "each is handed over at once, and none is kept")]
 pub enum Observation<'a> {
     Event(Event),
     Opened {
