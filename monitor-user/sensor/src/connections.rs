@@ -40,6 +40,7 @@ struct Client {
     sockets: Vec<u64>,
     coverage: Option<Coverage>,
     speaks_tls: bool,
+    is_probed_late: bool,
     is_reported_unread: bool,
 }
 
@@ -82,17 +83,12 @@ impl Connections {
         }
     }
 
-    pub fn probed(&mut self, coverage: Coverage, emit: Emit) {
+    /// `is_late` says that the hold ended first, so plaintext may have gone unseen.
+    pub fn probed(&mut self, coverage: Coverage, is_late: bool, emit: Emit) {
         let Some(client) = self.clients.get_mut(&coverage.process) else { return };
-        if client.coverage.replace(coverage) != client.coverage {
+        client.is_probed_late |= is_late;
+        if client.coverage.replace(coverage) != client.coverage || is_late {
             client.report(emit);
-        }
-    }
-
-    /// The process may have sent plaintext before it had its probes.
-    pub fn probed_late(&mut self, process: ProcessId, emit: Emit) {
-        if let Some(client) = self.clients.get_mut(&process).filter(|it| it.speaks_tls) {
-            client.report_unread(process, "the monitor stalled, and its probes came late", emit);
         }
     }
 
@@ -158,6 +154,9 @@ impl Connections {
     /// The process has ended or runs another program. Returns whether it had ever connected.
     pub fn forget(&mut self, process: ProcessId, emit: Emit) -> bool {
         let Some(client) = self.clients.get_mut(&process) else { return false };
+        if client.speaks_tls && client.coverage.is_none() {
+            client.report_unread(process, "it ended before it had its probes", emit);
+        }
         for id in std::mem::take(&mut client.sockets) {
             self.closed(id, None, emit);
         }
@@ -217,6 +216,8 @@ impl Client {
         if coverage.libraries.is_empty() {
             let reason = coverage.reason.as_deref().unwrap_or("no TLS hook point was found in it");
             self.report_unread(coverage.process, reason, emit);
+        } else if self.is_probed_late {
+            self.report_unread(coverage.process, "the monitor stalled, and probed it late", emit);
         }
     }
 

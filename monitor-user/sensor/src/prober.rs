@@ -22,7 +22,10 @@ use aya::programs::{
 use foldhash::{HashMap, HashSet};
 use rustix::{
     net::sockopt,
-    process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open},
+    process::{
+        Pid, PidfdFlags, PidfdGetfdFlags, Resource, Rlimit, getrlimit, pidfd_getfd, pidfd_open,
+        setrlimit,
+    },
 };
 use whoasked_events::{Header, ssl_cookie};
 use whoasked_fingerprints::{Convention, Findings, Hook, Recipes};
@@ -149,6 +152,10 @@ impl Prober {
     }
 
     fn probe(&mut self, header: &Header) {
+        // Each probe is a descriptor. Not earlier, so that a command does not inherit the limit.
+        let limit = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+
         let process = ProcessId(header.process);
         let mut probes = self.processes.remove(&process).unwrap_or_default();
         if probes.image < header.image {

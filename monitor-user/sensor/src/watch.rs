@@ -141,11 +141,7 @@ impl Watch {
         observer: &mut impl Observer,
     ) {
         self.outlet.reach(time);
-        let (process, mut emit) = (coverage.process, self.outlet.to(observer));
-        self.connections.probed(coverage, &mut emit);
-        if is_late {
-            self.connections.probed_late(process, &mut emit);
-        }
+        self.connections.probed(coverage, is_late, &mut self.outlet.to(observer));
     }
 
     /// Puts on record the processes that were adopted, before anything that they go on to do.

@@ -67,6 +67,20 @@ fn a_hold_ends_by_itself_when_the_monitor_stalls_and_the_gap_is_recorded() {
 }
 
 #[test]
+fn a_process_that_comes_and_goes_during_a_stall_is_a_gap() {
+    let actor = || {
+        let mut stream = tls::openssl();
+        exchange(&mut stream, 10);
+        std::process::exit(0);
+    };
+    let Some(mut stage) = Stage::new(actor) else { return };
+    tls::serve(&stage);
+    let (sandbox, mut child) = (stage.watch(), stage.spawn());
+    child.wait().unwrap();
+    assert_eq!(stage.finish(sandbox, child).gaps(GapKind::UnreadTls).len(), 1);
+}
+
+#[test]
 fn an_open_connection_is_joined_after_a_late_attach() {
     let actor = || {
         let mut stream = tls::openssl();
