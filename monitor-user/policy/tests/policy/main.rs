@@ -12,6 +12,7 @@ const PLACE: Place<'static> = Place {
     workspace: Some("/home/dev/app"),
     monitor_paths: &[],
     session: Some("0199-own-session"),
+    image: None,
 };
 
 fn policy(yaml: &str) -> Policy {
