@@ -365,7 +365,7 @@ scratch:
   - "/{tmp,var/tmp,var/folders,dev/shm,run/user,run/lock,var/lock}/**"
   - "/dev/{null,zero,full,random,urandom,tty,ptmx,stdin,stdout,stderr,dtracehelper}"
   - "/dev/{fd,pts,tcp,udp}/**"
-  - "/proc/*/{fd/*,uid_map,gid_map,setgroups,oom_score_adj,comm,task/*/comm}"
+  - "/proc/*/{fd/*,uid_map,gid_map,setgroups,oom_score_adj,coredump_filter,comm,task/*/comm}"
   - "~/.claude/{plans,todos,tasks,teams,agent-memory,shell-snapshots,session-env,debug}/**"
   - "~/.claude/projects/*/memory/**"
   - "~/.codex/{memories,plans,tmp,.tmp,log,shell_snapshots,worktrees}/**"
