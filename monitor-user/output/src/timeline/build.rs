@@ -84,7 +84,10 @@ impl TimelineBuilder {
         let Judgements { by_call, without_call, .. } = std::mem::take(&mut self.judgements);
         let mut unplaced: Vec<_> = by_call.into_values().chain(without_call).collect();
         unplaced.sort_by(|a, b| (a.record, &a.id).cmp(&(b.record, &b.id)));
-        unplaced.into_iter().for_each(|judgement| self.add_judgement(judgement));
+        for judgement in unplaced {
+            self.now = (judgement.record, judgement.time);
+            self.add_judgement(judgement);
+        }
         self.timeline
     }
 
@@ -247,8 +250,10 @@ impl TimelineBuilder {
     }
 
     fn add_judgement(&mut self, judgement: Judgement) {
-        self.now = (judgement.record, judgement.time);
-        self.add(None, Strand::Judgement(Box::new(judgement)));
+        // The agent's own housekeeping is marked on its kernel events, and needs no entry.
+        if judgement.verdict != Verdict::Routine {
+            self.add(None, Strand::Judgement(Box::new(judgement)));
+        }
     }
 
     fn is_ours(&self, session: Option<&str>) -> bool {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use whoasked_judge::Judgement;
+use whoasked_judge::{Judgement, Verdict};
 
 use super::{Activity, Call, Entry, Part, Strand, Timeline};
 use crate::{
@@ -139,8 +139,9 @@ impl Rows<'_> {
                 if self.full { event.action.object() } else { event.action.short_object() };
             let line = Line::new(Faint, format!("{:<7} ", event.pid))
                 .and(tone, format!("{:7} {object}", event.action.verb()))
-                .and(Caution, failure.unwrap_or_default());
-            self.detail("kernel", line, event.verdict.is_some());
+                .and(Caution, failure.unwrap_or_default())
+                .and(tone, event.verdict.map(|it| format!("  {}", name(it))).unwrap_or_default());
+            self.detail("kernel", line, event.verdict > Some(Verdict::Routine));
         }
         if let Some(folded) = activity.folded(limit) {
             self.detail("kernel", Line::new(Faint, folded), true);

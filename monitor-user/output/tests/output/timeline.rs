@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use textwrap::core::display_width;
-use whoasked_judge::Judgement;
+use whoasked_judge::{Judgement, Verdict};
 use whoasked_output::{Line, Terminal, Tone, timeline::Timeline, visible};
 
 use crate::{
@@ -83,8 +83,10 @@ fn a_flood_of_events_does_not_hide_the_sensitive_one() {
 #[test]
 fn a_verdict_is_shown_though_it_has_no_call_or_its_records_are_gone() {
     let no_call = Judgement { id: "no-call".into(), call_id: None, record: 1, ..sample::alert() };
-    let timeline = Script::new(vec![sample::alert(), no_call]).finish();
-    let ids: Vec<_> = timeline.alerts().map(|alert| alert.id.as_str()).collect();
+    let routine = Judgement { id: "start-up".into(), verdict: Verdict::Routine, ..no_call.clone() };
+    let timeline = Script::new(vec![sample::alert(), no_call, routine]).finish();
+    assert!(timeline.entries.is_sorted_by_key(|entry| entry.time));
+    let ids: Vec<_> = timeline.entries.iter().filter_map(|it| Some(&*it.judgement()?.id)).collect();
     assert_eq!(ids, ["no-call", &sample::alert().id]);
 }
 
