@@ -202,9 +202,8 @@ impl Sandbox {
     }
 
     fn note_prose(&mut self, process: ProcessId, op: &FileOp) {
-        let is_prose = |path: &String| PROSE_ENDINGS.iter().any(|ending| path.ends_with(ending));
         if let (Op::Read, Some(Inode(_, inode))) = (op.op, op.inode)
-            && (is_prose(&op.path) || op.requested.as_ref().is_some_and(is_prose))
+            && (is_prose(&op.path) || op.requested.as_ref().is_some_and(|path| is_prose(path)))
             && let Some(process) = self.processes.get_mut(&process)
             && process.prose.len() < MAX_PROSE_FILES
         {
@@ -281,4 +280,10 @@ impl Sandbox {
         }
         self.view.as_ref().map(|(_, view)| Arc::clone(view))
     }
+}
+
+fn is_prose(path: &str) -> bool {
+    // Gemini CLI keeps the bodies of slash commands in TOML.
+    PROSE_ENDINGS.iter().any(|ending| path.ends_with(ending))
+        || path.ends_with(".toml") && path.contains("/commands/")
 }
