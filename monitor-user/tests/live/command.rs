@@ -55,8 +55,9 @@ fn a_command_outlives_a_killed_monitor_and_still_connects() {
 #[test]
 fn a_shell_can_suspend_resume_and_interrupt_it() {
     let Some(stage) = empty_stage() else { return };
-    let mut terminal = stage.room.sudo("/", "script");
-    terminal.args(["-qec", "bash --norc -i", "/dev/null"]);
+    // Tests that are run in the background inherit an ignored SIGINT.
+    let mut terminal = stage.room.sudo("/", "env");
+    terminal.args(["--default-signal", "script", "-qec", "bash --norc -i", "/dev/null"]);
     let mut child = terminal.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
     let mut keyboard = child.stdin.take().unwrap();
     let mut press = |keys: &str| keyboard.write_all(keys.as_bytes()).unwrap();
