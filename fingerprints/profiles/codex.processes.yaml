@@ -12,6 +12,8 @@ helpers:
 call_variable: CODEX_TOOL_CALL_ID
 wrappers:
   - { contains: __CODEX_SNAPSHOT_, after: "\nexec ", skip_words: 2 }
+  # Older releases load the snapshot and keep no variables around it.
+  - { contains: "/shell_snapshots/", after: "\nexec ", skip_words: 2 }
 terminal_id: '(?:session ID |session_id\W{1,4})([0-9]+)'
 control_sockets: [/app-server-control, /codex-daemon-]
 
