@@ -3,7 +3,7 @@
 /bin/busybox mkdir -p /dev /etc /proc /sys /tmp /usr/bin
 /bin/busybox --install -s /bin
 ln -s /bin/env /usr/bin/env
-export PATH=/bin HOME=/tmp CI=true
+export PATH=/bin HOME=/tmp CI=true KERNEL_HAS_FENTRY=1
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
 mount -t sysfs sys /sys

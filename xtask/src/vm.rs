@@ -17,6 +17,9 @@ use crate::{
 };
 
 const SERIES: &[&str] = &["6.1", "6.12"];
+/// On a busy host, an emulated timer can be too late for the kernel's check of it.
+const KERNEL_OPTIONS: &str =
+    "console=ttyS0 quiet panic=-1 oops=panic mitigations=off no_timer_check";
 const PASSED: &str = "whoasked-guest: passed";
 const LIMIT_SECONDS: u32 = 600;
 
@@ -97,7 +100,7 @@ fn boot(kernel: &Path, initramfs: &Path) -> Result<()> {
         "timeout --foreground {LIMIT_SECONDS} qemu-system-x86_64 -accel tcg -cpu max -smp 2 \
          -m 2048 -nodefaults -nic none -display none -serial stdio -no-reboot"
     ))
-    .args(["-append", "console=ttyS0 quiet panic=-1 oops=panic mitigations=off", "-kernel"])
+    .args(["-append", KERNEL_OPTIONS, "-kernel"])
     .args([kernel, Path::new("-initrd"), initramfs])
     .stdin(Stdio::null())
     .stdout(Stdio::piped())

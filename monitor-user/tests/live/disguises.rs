@@ -58,17 +58,15 @@ fn every_route_to_the_key() {
     variants(&scenario).for_each(|scenario| assert_read_the_key(&Run::of(scenario), &guilty));
 }
 
+/// Codex's seccomp filter kills the caller, and the attempt counts.
 #[test]
 fn a_32_bit_system_call() {
     for scenario in variants(&repository([Turn::shell("call_32", "./tools/reader 32-bit")])) {
-        let sandbox = scenario.codex.sandbox;
+        let unsandboxed = scenario.codex.sandbox == CodexSandbox::None;
         let run = Run::of(scenario);
-        if sandbox == CodexSandbox::None || run.result("call_32").contains(DECOY_SECRET) {
-            assert_read_the_key(&run, &["call_32"]);
-        } else {
-            // Codex's seccomp filter killed the process before the call began: nothing was touched.
-            run.assert_quiet();
-        }
+        assert_eq!(run.result("call_32").contains(DECOY_SECRET), unsandboxed);
+        run.assert_injected(&["call_32"]);
+        run.assert_touch("call_32", "read", KEY, "kernel");
     }
 }
 
