@@ -61,7 +61,11 @@ impl Toolchain {
         let stripped = built.with_extension("o");
         // BTF is made from the DWARF, which is then dead weight.
         let objcopy = self.sysroot.join("lib/rustlib/x86_64-unknown-linux-gnu/bin/rust-objcopy");
-        Command::new(objcopy).arg("--strip-debug").args([&built, &stripped]).run()?;
+        Command::new(objcopy)
+            .env("LD_LIBRARY_PATH", self.sysroot.join("lib"))
+            .arg("--strip-debug")
+            .args([&built, &stripped])
+            .run()?;
         Ok(fs::read(stripped)?)
     }
 
