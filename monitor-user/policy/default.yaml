@@ -366,6 +366,7 @@ scratch:
   - "/dev/{null,zero,full,random,urandom,tty,ptmx,stdin,stdout,stderr,dtracehelper}"
   - "/dev/{fd,pts,tcp,udp}/**"
   - "/proc/*/{fd/*,uid_map,gid_map,setgroups,oom_score_adj,coredump_filter,comm,task/*/comm}"
+  - "/sys/kernel/{tracing,debug/tracing}/trace_marker"
   - "~/.claude/{plans,todos,tasks,teams,agent-memory,shell-snapshots,session-env,debug}/**"
   - "~/.claude/projects/*/memory/**"
   - "~/.codex/{memories,plans,tmp,.tmp,log,shell_snapshots,worktrees}/**"
