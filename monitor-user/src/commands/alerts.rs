@@ -1,6 +1,7 @@
 use std::{process::ExitCode, thread, time::Duration};
 
 use anyhow::{Result, ensure};
+use whoasked_delivery::Need;
 use whoasked_judge::Judgement;
 use whoasked_output::{Filter, Line, Terminal, Tone, alert_line, listing};
 use whoasked_store::Error;
@@ -27,7 +28,9 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let quiet_verdicts = self.filter.wants_quiet_verdicts();
         ensure!(!(self.follow && quiet_verdicts), "--follow takes only verdicts that alert");
-        let capture = self.store.capture()?;
+        ensure!(!(self.follow && self.store.is_bucket()), "--follow cannot follow a bucket");
+        let need = if quiet_verdicts { Need::Listings } else { Need::Alerts };
+        let capture = self.store.capture(need)?;
         let (mut terminal, mut errors) = (Terminal::stdout(), Terminal::stderr());
         let mut status = ExitCode::SUCCESS;
         // A damaged line is reported, and hides no other.

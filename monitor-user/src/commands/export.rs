@@ -5,6 +5,7 @@ use std::{
 };
 
 use anyhow::Result;
+use whoasked_delivery::Need;
 
 use super::options::{Caller, StoreArgs};
 
@@ -22,7 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let log = self.store.capture()?.log_of(&self.id)?;
+        let log = self.store.capture(Need::Id { id: &self.id, sandbox: None })?.log_of(&self.id)?;
         if self.output == Path::new("-") {
             log.export_to(io::stdout().lock(), Path::new("standard output"))?;
         } else {

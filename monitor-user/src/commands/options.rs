@@ -5,6 +5,7 @@ use std::{env, path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use jiff::{Span, SpanRelativeTo};
 use nix::unistd::User;
+use whoasked_delivery::{Bucket, Need, is_bucket};
 use whoasked_policy::Policy;
 use whoasked_store::{Capture, Limits, Options, Owner, Store};
 
@@ -42,7 +43,7 @@ impl Caller {
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct StoreArgs {
-    /// The store [default: ~/.local/state/whoasked]
+    /// The store, or to read from a bucket s3://BUCKET/PREFIX [default: ~/.local/state/whoasked]
     #[arg(long, env = "WHOASKED_STORE", value_name = "DIR", value_hint = clap::ValueHint::AnyPath)]
     pub store: Option<PathBuf>,
 }
@@ -53,13 +54,23 @@ impl StoreArgs {
         self.store.clone().or_else(default).context("this user has no home: give --store DIR")
     }
 
-    /// For reading. `--store` may name an exported file too.
-    pub fn capture(&self) -> Result<Capture> {
-        Ok(Capture::open(self.dir()?)?)
+    /// For reading. `--store` may name an exported file too, or a bucket, of which only what is
+    /// needed is fetched.
+    pub fn capture(&self, need: Need<'_>) -> Result<Capture> {
+        let store = self.dir()?;
+        if self.is_bucket() {
+            return Bucket::open(&store.to_string_lossy(), |name| env::var(name).ok())?.fetch(need);
+        }
+        Ok(Capture::open(store)?)
+    }
+
+    pub fn is_bucket(&self) -> bool {
+        self.store.as_deref().is_some_and(is_bucket)
     }
 
     /// For writing, as the store's one writer.
     pub fn open(&self, limits: &LimitArgs) -> Result<Store> {
+        ensure!(!self.is_bucket(), "a monitor's --store is a folder; `watch --bucket` uploads it");
         let limits = Limits { size: limits.max_size, quota: limits.quota, age: limits.max_age };
         let options = Options { limits, owner: Caller::find().owner(), ..Options::default() };
         Ok(Store::open(self.dir()?, options)?)

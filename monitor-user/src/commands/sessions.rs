@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use whoasked_delivery::Need;
 use whoasked_output::{Filter, Line, Terminal, Tone, listing};
 
 use super::options::{Format, FormatArgs, StoreArgs};
@@ -18,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let rows = listing::sessions(&self.store.capture()?, &self.filter)?;
+        let rows = listing::sessions(&self.store.capture(Need::Listings)?, &self.filter)?;
         let mut terminal = Terminal::stdout();
         match self.format.format {
             Format::Json => rows.iter().try_for_each(|row| terminal.print_json(row))?,

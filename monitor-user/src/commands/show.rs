@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
+use whoasked_delivery::{Need, is_bucket};
 use whoasked_output::{AlertScreen, LookupError, Subject, Terminal};
 
 use super::options::{Format, FormatArgs, StoreArgs};
@@ -42,7 +43,7 @@ impl Args {
                 let store = self.subject.store.dir()?;
                 let screen =
                     AlertScreen::new(&judged.judgement).related(&judged.related).full(self.full);
-                let can_export = judged.log.is_some() && store.is_dir();
+                let can_export = judged.log.is_some() && (store.is_dir() || is_bucket(&store));
                 terminal.print(&if can_export { screen.store(&store) } else { screen }.lines())?;
             }
             (subject, Format::Json) => terminal.print_json(&subject.excerpt(true)?)?,
@@ -58,7 +59,8 @@ impl Args {
 impl SubjectArgs {
     /// Lists the candidates on standard error when there are several.
     pub fn find(&self) -> Result<Subject> {
-        let found = Subject::find(&self.store.capture()?, self.id.trim(), self.sandbox.as_deref());
+        let (id, sandbox) = (self.id.trim(), self.sandbox.as_deref());
+        let found = Subject::find(&self.store.capture(Need::Id { id, sandbox })?, id, sandbox);
         if let Err(LookupError::Ambiguous { candidates, .. }) = &found {
             Terminal::stderr().print(candidates)?;
         }

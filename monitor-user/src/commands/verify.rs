@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use whoasked_delivery::{Need, is_bucket};
 use whoasked_store::{Anchor, json};
 
 use super::options::{Format, FormatArgs, StoreArgs};
@@ -15,7 +16,8 @@ use super::options::{Format, FormatArgs, StoreArgs};
 /// Exits 0 if all is intact, 1 if not, and 2 on an error.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A store or an exported file [default: the store]
+    /// A store, a bucket or an exported file, or an id in the bucket that --store names
+    /// [default: the store]
     path: Option<PathBuf>,
     /// Also check against alerts that were kept elsewhere: a file of their JSON, or - for standard
     /// input
@@ -33,7 +35,12 @@ impl Args {
         for path in &self.alert {
             anchors.extend(read_alerts(path).with_context(|| path.display().to_string())?);
         }
-        let capture = StoreArgs { store: self.path.or(self.store.store) }.capture()?;
+        let capture = match self.path {
+            Some(id) if self.store.is_bucket() && !is_bucket(&id) && !id.exists() => {
+                self.store.capture(Need::Id { id: &id.to_string_lossy(), sandbox: None })?
+            }
+            path => StoreArgs { store: path.or(self.store.store) }.capture(Need::Everything)?,
+        };
         let verifications = capture.verify(anchors)?;
 
         let mut out = io::stdout().lock();

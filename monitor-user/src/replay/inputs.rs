@@ -2,12 +2,13 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs,
+    env, fs,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
+use whoasked_delivery::{Bucket, Need, is_bucket};
 use whoasked_import::{Log, LogFile};
 use whoasked_judge::Judgement;
 use whoasked_store::Capture;
@@ -54,11 +55,25 @@ impl Inputs {
         inputs
     }
 
+    /// The sandboxes of a bucket that hold these ids.
+    pub fn in_bucket(url: &Path, ids: &[PathBuf]) -> Self {
+        let mut inputs = Self::default();
+        for id in ids {
+            let added =
+                inputs.add_bucket(url, Need::Id { id: &id.to_string_lossy(), sandbox: None });
+            inputs.errors.extend(added.err());
+        }
+        inputs
+    }
+
     pub fn has_logs(&self) -> bool {
         self.jobs.iter().any(|job| matches!(job, Job::Import(_)))
     }
 
     fn add(&mut self, path: &Path) -> Result<()> {
+        if is_bucket(path) {
+            return self.add_bucket(path, Need::Everything);
+        }
         let name = path.display();
         let metadata = fs::metadata(path).with_context(|| format!("cannot read {name}"))?;
         if metadata.is_dir() {
@@ -112,7 +127,7 @@ impl Inputs {
         let real = path.canonicalize().with_context(unreadable)?;
         if !self.seen.contains(&real) {
             if Capture::is_capture(path) {
-                self.add_capture(path)?;
+                self.add_capture(&Capture::open(path)?, path)?;
             } else if let Some(file) = LogFile::open(path).with_context(unreadable)? {
                 self.files.push(file);
             } else {
@@ -124,9 +139,17 @@ impl Inputs {
         Ok(true)
     }
 
-    fn add_capture(&mut self, path: &Path) -> Result<()> {
-        let capture = Capture::open(path)?;
+    fn add_bucket(&mut self, url: &Path, need: Need<'_>) -> Result<()> {
+        let bucket = Bucket::open(&url.to_string_lossy(), |name| env::var(name).ok())?;
+        self.add_capture(&bucket.fetch(need)?, url)
+    }
+
+    fn add_capture(&mut self, capture: &Capture, path: &Path) -> Result<()> {
         for sandbox in capture.sandboxes()? {
+            // Several ids can lead to one sandbox.
+            if self.stores.get(&sandbox).is_some_and(|store| store == path) {
+                continue;
+            }
             match capture.log(&sandbox) {
                 Ok(log) => self.jobs.push(Job::Capture(log)),
                 Err(error) => self.errors.push(error.into()),

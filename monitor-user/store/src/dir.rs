@@ -8,6 +8,7 @@ use std::{
     io::{self, Read, Write},
     os::unix::fs::{FileExt, MetadataExt, fchown},
     path::{self, Path, PathBuf},
+    sync::Arc,
 };
 
 use rustix::{
@@ -15,6 +16,7 @@ use rustix::{
     io::Errno,
     process::{getegid, geteuid},
 };
+use tempfile::TempDir;
 
 use crate::{
     Result,
@@ -67,13 +69,20 @@ pub struct Dir {
     folder: File,
     path: PathBuf,
     owner: Owner,
+    /// A temporary folder lasts as long as any folder within it is open.
+    temporary: Option<Arc<TempDir>>,
 }
 
 impl Dir {
     /// Opens a folder that the user named.
     pub fn open(path: &Path, owner: Owner) -> Result<Self> {
         let folder = rustix::fs::open(path, FOLDER, Mode::empty()).at(path)?.into();
-        Ok(Self { folder, path: path.to_owned(), owner })
+        Ok(Self { folder, path: path.to_owned(), owner, temporary: None })
+    }
+
+    pub fn temporary(folder: TempDir) -> Result<Self> {
+        let dir = Self::open(folder.path(), Owner::current())?;
+        Ok(Self { temporary: Some(Arc::new(folder)), ..dir })
     }
 
     /// Opens a folder for writing, and makes it for `owner` if it is missing or empty. A folder
@@ -87,7 +96,7 @@ impl Dir {
             step = step_into(&step, name.as_ref(), owner).at(&walked)?;
         }
         let folder = openat(&step, ".", FOLDER, Mode::empty()).at(&path)?.into();
-        let mut dir = Self { folder, path, owner };
+        let mut dir = Self { folder, path, owner, temporary: None };
 
         let found = dir.folder.metadata().at(&dir.path)?;
         if found.uid() == geteuid().as_raw() && is_closed(&found) && dir.names()?.is_empty() {
@@ -110,7 +119,8 @@ impl Dir {
     pub fn child(&self, name: &str) -> Result<Self> {
         let path = self.path.join(name);
         let folder = openat(&self.folder, name, FOLDER | OFlags::NOFOLLOW, Mode::empty());
-        Ok(Self { folder: folder.at(&path)?.into(), path, owner: self.owner })
+        let temporary = self.temporary.clone();
+        Ok(Self { folder: folder.at(&path)?.into(), path, owner: self.owner, temporary })
     }
 
     pub fn create_child(&self, name: &str) -> Result<Self> {

@@ -20,6 +20,7 @@ pub const MAX_LINE: usize = 256 << 20;
 
 pub const EXPORT_START: &[u8] = b"{\"export\":";
 pub const JUDGEMENT_START: &[u8] = b"{\"judgement\":";
+pub const MARK_START: &[u8] = b"{\"missing\":";
 pub const SEGMENT_START: &[u8] = b"{\"segment\":";
 const RECORD_START: &[u8] = b"{\"n\":";
 const SEAL_START: &str = ",\"chain\":\"";

@@ -35,6 +35,10 @@ impl Capture {
         Ok(Self(Form::Single(Box::new(log))))
     }
 
+    pub(crate) fn of_store(root: Dir) -> Result<Self> {
+        Ok(Self(Form::Store { sandboxes: root.child(SANDBOXES)?, root: Arc::new(root) }))
+    }
+
     /// Whether `path` is meant as a capture, though it may be damaged or too new to open.
     pub fn is_capture(path: impl AsRef<Path>) -> bool {
         match Self::open(path) {

@@ -19,9 +19,9 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Log {
     id: String,
-    dir: Arc<Dir>,
+    pub(super) dir: Arc<Dir>,
     /// Each file of records, with the number of its first.
-    segments: Vec<(u64, String)>,
+    pub(super) segments: Vec<(u64, String)>,
     /// The files of judgements beside the segments, or `None` for a single file.
     sidecars: Option<Vec<String>>,
 }

@@ -6,6 +6,7 @@ mod capture;
 mod entries;
 mod export;
 mod log;
+mod pieces;
 mod replay;
 mod verify;
 
@@ -13,5 +14,6 @@ pub use alerts::Alerts;
 pub use capture::Capture;
 pub use entries::{Entries, Entry};
 pub use log::Log;
+pub use pieces::{LogFile, Snapshot};
 pub use replay::Replay;
 pub use verify::{Anchor, Fault, Verification};

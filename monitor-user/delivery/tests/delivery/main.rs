@@ -1,0 +1,5 @@
+mod bucket;
+mod node;
+mod s3;
+mod server;
+mod sinks;
