@@ -118,7 +118,7 @@ fn mention(name: &str) -> String {
 /// People paste these commands, so a name that a shell or a flag parser would act on is left for
 /// them to fill in.
 fn shell_word<'a>(word: &'a str, placeholder: &'a str) -> &'a str {
-    if is_plain(word) { word } else { placeholder }
+    if is_plain(word.strip_prefix("s3:").unwrap_or(word)) { word } else { placeholder }
 }
 
 /// Whether `word` needs no quoting in a command or a URL.

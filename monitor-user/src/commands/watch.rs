@@ -6,9 +6,9 @@ use std::{
     process::ExitCode,
 };
 
-use crate::live::service::delivery::{Args as DeliveryArgs, Delivery};
 use anyhow::{Context, Result};
 use clap::{ArgGroup, ValueHint};
+use whoasked_delivery::{Args as DeliveryArgs, Delivery};
 use whoasked_kube::{Client, Selection};
 use whoasked_policy::Selector;
 

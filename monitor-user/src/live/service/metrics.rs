@@ -62,6 +62,11 @@ series! {
     config_reloads: Counters = "Changes of the settings",
     kubernetes_up: Gauges = "Whether the API server is being followed",
     last_poll_timestamp_seconds: Gauge = "When the capture loop last turned",
+    deliveries: Counters = "Alerts by sink and outcome, where each failed attempt counts",
+    delivery_backlog: Gauges = "Alerts that wait for a sink",
+    upload_backlog_bytes: Gauge = "Evidence that is not yet in the bucket",
+    uploaded_bytes: Counter = "Evidence put in the bucket",
+    upload_failures: Counter = "Uploads that failed",
 }
 
 pub struct Metrics {
@@ -205,6 +210,26 @@ impl Metrics {
         for (what, total) in lost {
             raise(&series.lost.get_or_create(&labels([("what", what)])), total);
         }
+    }
+
+    pub fn note_delivery(&self, statistics: &whoasked_delivery::Statistics) {
+        let series = &self.series;
+        for sink in &statistics.sinks {
+            let results = [
+                ("sent", sink.delivered),
+                ("failed", sink.failed),
+                ("dropped", sink.dropped),
+                ("grouped", sink.grouped),
+            ];
+            for (result, total) in results {
+                let key = labels([("sink", &sink.name), ("result", result)]);
+                raise(&series.deliveries.get_or_create(&key), total);
+            }
+            set(&series.delivery_backlog, [("sink", &sink.name)], sink.queued);
+        }
+        series.upload_backlog_bytes.set(statistics.upload_backlog_bytes as i64);
+        raise(&series.uploaded_bytes, statistics.uploaded_bytes);
+        raise(&series.upload_failures, statistics.upload_failures);
     }
 }
 

@@ -1,7 +1,6 @@
 //! The monitor as a service: it attaches to what already runs, delivers alerts, reloads its
 //! settings and answers probes. All that can block does so on other threads.
 
-pub mod delivery;
 mod http;
 mod local;
 mod metrics;
@@ -20,7 +19,6 @@ use std::{
 };
 
 use anyhow::Result;
-use delivery::Delivery;
 pub use local::Local;
 use metrics::Metrics;
 pub use pods::{Pods, event_poster};
@@ -28,6 +26,7 @@ use reporter::Reporter;
 use settings::Settings;
 pub use settings::Sources;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use whoasked_delivery::Delivery;
 use whoasked_store::Store;
 
 use super::{Console, Monitor};
@@ -93,6 +92,7 @@ impl Service {
                 next_round = Instant::now() + ROUND;
                 self.reload();
                 self.metrics.note_round(self.monitor.statistics(), self.store.size());
+                self.metrics.note_delivery(&self.reporter.delivery.statistics());
             }
             self.monitor.poll(&mut self.reporter)?;
         }

@@ -7,8 +7,8 @@ use std::{
     time::Instant,
 };
 
-use super::delivery::PostEvent;
 use anyhow::Result;
+use whoasked_delivery::PostEvent;
 use whoasked_kube::{Client, Roster, Selection, Update, Watcher, follow_cgroups, follow_pods};
 use whoasked_record::{Pod, Sandbox};
 

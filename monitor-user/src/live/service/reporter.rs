@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::Delivery;
+use whoasked_delivery::Delivery;
 use whoasked_judge::{Judgement, Step};
 use whoasked_output::Tone;
 use whoasked_record::Event;
@@ -40,6 +40,7 @@ impl Reporter {
     }
 
     pub fn finish(self) {
+        self.delivery.shut_down();
         self.console.into_iter().for_each(Console::finish);
     }
 
@@ -85,7 +86,8 @@ impl Listener for Reporter {
         }
     }
 
-    fn ended(&mut self, sandbox: u32, _: &str) {
+    fn ended(&mut self, sandbox: u32, id: &str) {
+        self.delivery.sandbox_ended(id);
         self.noted.remove(&sandbox);
     }
 }
