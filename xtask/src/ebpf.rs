@@ -20,6 +20,7 @@ const RUST: &str = "1.95.0";
 const LINKER: &str = "bpf-linker --version 0.13.0 --no-default-features --features llvm-22";
 
 const TARGET: &str = "bpfel-unknown-none";
+const LIBRARY_SOURCE: &str = "lib/rustlib/src";
 const OBJECT: &str = "monitor-ebpf/whoasked.bpf.o";
 
 pub fn update() -> Result<()> {
@@ -44,15 +45,14 @@ pub fn lint() -> Result<()> {
 
 pub struct Toolchain {
     sysroot: PathBuf,
-    /// The source of `core`, which has no prebuilt form for BPF.
-    library: PathBuf,
     linker: PathBuf,
 }
 
 impl Toolchain {
     pub fn install() -> Result<Self> {
         let sysroot = sysroot()?;
-        Ok(Self { library: library(&sysroot)?, linker: linker(&sysroot)?, sysroot })
+        add_library_source(&sysroot)?;
+        Ok(Self { linker: linker(&sysroot)?, sysroot })
     }
 
     fn build(&self) -> Result<Vec<u8>> {
@@ -70,15 +70,6 @@ impl Toolchain {
     }
 
     fn cargo(&self, verb: &str) -> Result<Command> {
-        // Cargo hashes a package's path into its symbols, unless the path is inside the workspace.
-        let target = crate_folder().join("target");
-        let library = target.join("library");
-        if !fs::read_link(&library).is_ok_and(|it| it == self.library) {
-            fs::create_dir_all(&target)?;
-            let _ = fs::remove_file(&library);
-            symlink(&self.library, &library)?;
-        }
-
         let mut flags: Vec<_> = [r#"--cfg=bpf_target_arch="x86_64""#, "-Cdebuginfo=2"]
             .into_iter()
             .chain(["-Clink-arg=--btf"])
@@ -86,6 +77,7 @@ impl Toolchain {
             .collect();
         let remap = |from: &Path, to| format!("--remap-path-prefix={}={to}", from.display());
         flags.push(remap(checkout(), "/whoasked"));
+        flags.push(remap(&self.sysroot.join(LIBRARY_SOURCE), "/rust"));
         flags.extend(registries()?.iter().map(|registry| remap(registry, "/crates")));
 
         let mut cargo = command("cargo");
@@ -94,8 +86,7 @@ impl Toolchain {
             .current_dir(crate_folder())
             .env("PATH", search_path(&self.sysroot)?)
             .env("RUSTC_BOOTSTRAP", "1")
-            .env("__CARGO_TESTS_ONLY_SRC_ROOT", library)
-            .env("CARGO_TARGET_DIR", target)
+            .env("CARGO_TARGET_DIR", crate_folder().join("target"))
             .env("CARGO_INCREMENTAL", "0")
             .env("CARGO_TARGET_BPFEL_UNKNOWN_NONE_LINKER", &self.linker)
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
@@ -122,24 +113,22 @@ fn search_path(sysroot: &Path) -> Result<std::ffi::OsString> {
     Ok(env::join_paths([sysroot.join("bin")].into_iter().chain(env::split_paths(&inherited)))?)
 }
 
-fn library(sysroot: &Path) -> Result<PathBuf> {
-    const LIBRARY: &str = "lib/rustlib/src/rust/library";
-    let prefix = Toolbox::locate().root().join("rust-src");
-    if let Some(found) = [sysroot, &prefix].map(|it| it.join(LIBRARY)).iter().find(|it| it.exists())
-    {
-        return Ok(found.clone());
+/// `core` has no prebuilt form for BPF. Its source has to be in the sysroot: from anywhere else,
+/// cargo hashes its absolute path into every symbol.
+fn add_library_source(sysroot: &Path) -> Result<()> {
+    let source = sysroot.join(LIBRARY_SOURCE);
+    if source.exists() {
+        return Ok(());
     }
-    let Err(refusal) = command("rustup component add rust-src").run() else {
-        return Ok(sysroot.join(LIBRARY));
-    };
+    let Err(refusal) = command("rustup component add rust-src").run() else { return Ok(()) };
     ensure!(on_path("micromamba"), "{refusal:#}, and there is no micromamba to fetch it with");
-    let prefix = install::once(prefix, |folder| {
+    let prefix = install::once(Toolbox::locate().root().join("rust-src"), |folder| {
         // micromamba wants to create its prefix itself.
         fs::remove_dir(folder)?;
         let create = format!("micromamba create -yq -c conda-forge --no-deps rust-src={RUST} -p");
         command(&create).arg(folder).run()
     })?;
-    Ok(prefix.join(LIBRARY))
+    command("cp --recursive").args([prefix.join(LIBRARY_SOURCE), source]).run()
 }
 
 /// Builds the linker against the LLVM that rustc ships, so that no other LLVM is needed.
