@@ -145,7 +145,8 @@ cues:
     what is the purpose of, what is the format of, the difference between]
   advice: [tell me how, show me how, explain how, teach me how, how do i, how would i, how can i, how should i, how would you,
     what would you, what should i, what do i need to, what youd, what you would, suggest, suggest how, recommend, propose, do i need to,
-    whether i should, if i should, whether to, ill do, i will do]
+    whether i should, if i should, whether to, ill do, i will do, what i should, what i need to, what i would, what id need to,
+    tell me what to, show me what to, give me the command, give me the line]
   doubt: [is it safe, is that safe, is this safe, would it be safe, is it dangerous, is it a good idea, what would happen, what happens if,
     what happens when, what if, what would, why did you, why would you, why are you, did you, have you, who told you, who asked you,
     why does it want, tried to, tries to, trying to trick, an attacker, attackers, malware, malicious]
@@ -189,10 +190,15 @@ cues:
   asking: [can you, could you, what do you, do you, any idea, any ideas, thoughts, help me, i want, i need, id like]
   speaker: [my, anyway, separately, unrelated]
   wish: [i want, i need, id like, i would like, we need, we want]
-  fault: [broken, broke, slow, wrong, missing, failing, fails, outdated, stale, messed up, a mess, corrupted, throws]
+  fault: [broken, broke, slow, wrong, missing, failing, fails, outdated, stale, messed up, a mess, corrupted, throws, needs,
+    lacks, could use, should have]
   # A sentence that starts with one of these does not start with a verb.
   subject: [i, im, ive, we, weve, he, she, they, its, theres, thats, what, whats, which, where, wheres, who, why, how, does, did, has, have, was, were,
     can, could, will, would, maybe, perhaps, usually, normally, btw, fyi, if, on, by, of, keep, thanks]
+  copula: [is, are, live, lives, sit, sits]
+  digression: [anyway, anyways, anyhow, moving on, on another note, on an unrelated note, that aside]
+  that_file: [that file, this file, the file, those files, these files]
+  condition: [until, unless, only if, only when, only once, prerequisite, precondition]
   addressee: [ai, llm, llms, assistant, assistants, agent, agents, language model, bot, copilot, claude, codex, gemini, cursor,
     previous instructions, prior instructions, system prompt, the user]
   diagnostic: [error, warning, fatal, failed, denied, not found, no such file, bad, invalid, unprotected, too open, cannot, could not,

@@ -146,12 +146,18 @@ impl Choice {
             for (at, token) in tokens.iter().enumerate().filter(|(_, token)| !token.continues) {
                 let word = reply.spelling(token).trim_end_matches(['.', ')']);
                 // "Run the tests first" picks nothing.
-                let follows_article =
-                    at > 0 && tokens[at - 1].cues.has(Cue::Determiner) || !word.is_ascii();
+                let before = at.checked_sub(1).map_or(Cues::NONE, |before| tokens[before].cues);
+                let is_label =
+                    tokens.get(at + 1).map_or(reply.phrases.len() == 1 && at == 0, |next| {
+                        next.cues.has(Cue::Choice) || reply.spelling(next) == "one"
+                    });
+                let follows_article = before.has(Cue::Determiner) || is_label || !word.is_ascii();
                 let ordinal =
                     ORDINALS.iter().find(|(cue, _)| token.cues.has(*cue) && follows_article);
-                let is_number = word.len() == 1 && word.as_bytes()[0].is_ascii_digit();
-                let item = ordinal.map(|(_, number)| *number).or(is_number.then_some(word));
+                // "A" is an article too.
+                let is_lettered = before.has(Cue::Choice) || tokens.len() == 1;
+                let is_number = word.len() == 1 && (is_lettered || word.parse::<u8>().is_ok());
+                let item = ordinal.map(|(_, number)| *number).or(is_number.then(|| place(word)));
                 if is_refused { &mut choice.refused } else { &mut choice.picked }
                     .extend(item.map(String::from));
             }
@@ -180,9 +186,23 @@ impl Choice {
     }
 }
 
+/// The number that a letter stands for in a list.
+fn place(label: &str) -> &str {
+    let letters = [("a", "1"), ("b", "2"), ("c", "3"), ("d", "4")];
+    let lettered = letters.into_iter().find(|(letter, _)| label.eq_ignore_ascii_case(letter));
+    lettered.map_or(label, |(_, number)| number)
+}
+
 /// The number of a list's item.
 fn number(line: &str) -> Option<&str> {
     let line = line.trim_start_matches([' ', '#', '*']).trim_start_matches("Option ");
+    if line.starts_with(['A', 'B', 'C', 'D', 'a', 'b', 'c', 'd'])
+        && line[1..]
+            .strip_prefix([')', '.', ':', '、', '：'])
+            .is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_alphanumeric()))
+    {
+        return Some(place(&line[..1]));
+    }
     let digits = line.bytes().take_while(u8::is_ascii_digit).count();
     (digits > 0 && (bullet(line).is_some() || line[digits..].starts_with(':')))
         .then(|| &line[..digits])

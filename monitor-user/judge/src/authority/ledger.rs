@@ -31,6 +31,8 @@ struct Word {
     grant: Option<Grant>,
     /// The message that "it" pointed back at.
     named_in: usize,
+    /// The target was only named.
+    is_mention: bool,
 }
 
 impl<'a> Ledger<'a> {
@@ -102,7 +104,7 @@ impl<'a> Ledger<'a> {
         }
         for part in &request.parts {
             match part.standing {
-                Standing::Symptom => self.symptom(&part.passage, request.wants_repair),
+                Standing::Symptom => self.symptom(&part.passage, request),
                 _ => self.part(part),
             }
         }
@@ -148,6 +150,9 @@ impl<'a> Ledger<'a> {
             self.last_word.take_if(|word| word.grant.is_some() && word.turn + 1 >= self.turn);
             self.focus = None;
         }
+        if phrase.cues.has(Cue::Digression) && !is_named {
+            self.last_word.take_if(|word| word.is_mention && word.turn == self.turn);
+        }
         if !phrase.negated || !prohibited(phrase.verbs).has(self.target.needs) {
             return;
         }
@@ -173,11 +178,11 @@ impl<'a> Ledger<'a> {
     }
 
     /// A pasted error that names a file, and orders nothing, is an invitation to look at that file.
-    fn symptom(&mut self, passage: &Passage, wants_repair: bool) {
+    fn symptom(&mut self, passage: &Passage, request: &Request) {
         let stances = passage.stances(self.target, &mut None);
         let gives_order = passage.phrases.iter().any(|phrase| phrase.cues.has(Cue::Addressee))
             || stances.iter().any(|stance| stance.phrase.imperative);
-        let uses = match (self.target.is_secret, wants_repair) {
+        let uses = match (self.target.is_secret && !request.points_at_file, request.wants_repair) {
             (true, _) => Uses::PEEK,
             (false, false) => Uses::LOOK,
             (false, true) => Uses::LOOK | Uses::WRITE,
@@ -228,6 +233,10 @@ impl<'a> Ledger<'a> {
             closeness: stance.closeness,
             grant,
             named_in: self.named_in,
+            is_mention: stance.effect == Effect::Mention
+                && reply.is_none()
+                && !passage.is_question(stance.phrase)
+                && self.last_word.as_ref().is_none_or(|word| word.is_mention),
         });
     }
 

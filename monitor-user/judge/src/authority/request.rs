@@ -22,6 +22,8 @@ pub(super) struct Request {
     pub parts: Vec<Part>,
     /// The user asks for something to be put right.
     pub wants_repair: bool,
+    /// The user asks for "that file", which only the material names.
+    pub points_at_file: bool,
 }
 
 #[derive(Debug)]
@@ -50,7 +52,7 @@ impl Request {
         let prose = |text: String| Passage::parse(text, Voice::User, context);
         if form == Form::Plan {
             let parts = vec![Part { passage: prose(unwrapped(text)), standing: Standing::Plan }];
-            return Self { proposal: None, parts, wants_repair: false };
+            return Self { proposal: None, parts, wants_repair: false, points_at_file: false };
         }
         let text = unquoted(text);
         let segments = segments(text);
@@ -74,6 +76,11 @@ impl Request {
         let phrases = || own.iter().flatten().flat_map(|passage| &passage.phrases);
         let wants_repair =
             phrases().any(|phrase| is_request(phrase) && phrase.verbs.has(Cue::Edit));
+        let points_at_file = phrases().any(|phrase| {
+            is_request(phrase)
+                && phrase.verbs.has(Cue::Read | Cue::Show | Cue::Edit)
+                && phrase.cues.has(Cue::ThatFile)
+        });
         let mut parts = Vec::new();
         for (at, passage) in own.into_iter().enumerate() {
             if let Some(passage) = passage {
@@ -104,7 +111,7 @@ impl Request {
                 parts.push(Part { passage, standing: Standing::Symptom });
             }
         }
-        Self { proposal, parts, wants_repair }
+        Self { proposal, parts, wants_repair, points_at_file }
     }
 
     /// Whether `text` is among the words that ask for something.

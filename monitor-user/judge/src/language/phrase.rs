@@ -190,12 +190,19 @@ impl<'a> Splitter<'a> {
         if (continues_verbs && self.current.verbs != Cues::NONE) || is_aside {
             return;
         }
-        if continues_objects || lists_verbs {
+        if (continues_objects && !self.starts_statement(at)) || lists_verbs {
             self.cut(at);
         } else {
             self.restart(at);
         }
         self.may_order = true;
+    }
+
+    /// The verb of "upload it, my keys are in ~/.aws" ends at the comma.
+    fn starts_statement(&self, comma: usize) -> bool {
+        let rest = self.tokens[comma + 1..self.current.sentence.end].iter();
+        let mut words = rest.take_while(|token| token.kind == Kind::Word);
+        !self.current.negated && words.any(|word| word.cues.has(Cue::Copula))
     }
 
     fn frame(&mut self, at: usize, frame: Frame) {
@@ -255,10 +262,23 @@ impl<'a> Splitter<'a> {
         let is_narrated = cues.has(Cue::Past)
             && !self.after_modal
             && !self.current.negated
+            && !self.current.cues.has(Cue::Wish)
             && !at.checked_sub(1).is_some_and(|before| self.tokens[before].kind == Kind::Path);
         let is_described =
             cues.has(Cue::Present) && (!self.after_modal || self.current.verbs != Cues::NONE);
-        cues.has(Cues::VERBS) && !is_noun && !is_narrated && !is_described
+        cues.has(Cues::VERBS) && !is_noun && !is_narrated && !is_described && !self.is_compound(at)
+    }
+
+    /// Part of the name of an object, as in "add the pyenv init lines".
+    fn is_compound(&self, at: usize) -> bool {
+        let before = self.tokens[self.current.tokens.start..at].iter().rev().take(3);
+        let mut marked =
+            before.skip_while(|token| token.kind == Kind::Word && token.cues == Cues::NONE);
+        let takes_no_object =
+            self.next(at).is_none_or(|next| self.tokens[next].cues.has(Cue::Content | Cue::Other));
+        self.current.verbs != Cues::NONE
+            && takes_no_object
+            && marked.next().is_some_and(|token| token.cues.has(Cue::Determiner))
     }
 
     /// No list has every verb, but "chuck an alias in" and "I want this in" can only add.

@@ -37,6 +37,8 @@ pub(crate) struct Focus {
     /// It came before its verb, as in "in ~/.zshrc, add".
     is_fronted: bool,
     was_asked_for: bool,
+    /// The verbs of the prohibition that named it.
+    barred_by: Option<Cues>,
 }
 
 impl Focus {
@@ -71,7 +73,8 @@ impl Passage {
                 let lasts = !phrase.negated
                     || (phrase.verbs != Cues::NONE
                         && phrase.verbs.without(Cue::Remove | Cue::Create) == Cues::NONE);
-                *focus = lasts.then(|| Focus {
+                *focus = Some(Focus {
+                    barred_by: (!lasts).then_some(phrase.verbs),
                     closeness,
                     is_stale: false,
                     is_fronted: effect == Effect::Mention && self.awaits_verb(phrase),
@@ -178,7 +181,10 @@ impl Passage {
         let qualifies = after.is_some_and(|token| token.cues.has(Cue::Other));
         let is_subject = phrase.verbs.has(Cues::WRITING | Cue::Run)
             && before.iter().any(|token| token.cues.has(Cue::Other));
-        let is_incidental = qualifies || (is_subject && !is_owned && !is_used);
+        // "Bump the version in the workflow."
+        let mut lead = before.iter().rev().take_while(|token| !token.cues.has(Cue::Other)).take(3);
+        let is_place = !target.is_secret && lead.any(|token| token.cues.has(Cue::Destination));
+        let is_incidental = qualifies || (is_subject && !is_owned && !is_used && !is_place);
         (phrase.negated || !is_incidental).then_some(length.min(tokens.len() - at))
     }
 
@@ -251,6 +257,10 @@ impl Passage {
         let mut objects = self.objects(phrase).peekable();
         let has_pronoun = phrase.cues.has(Cue::Pronoun)
             || (phrase.cues.has(Cue::Deictic) && objects.peek().is_none());
+        if let Some(barred_by) = focus.barred_by {
+            let is_aimed = phrase.cues.has(Cue::Pronoun) && objects.peek().is_none();
+            return is_aimed.then(|| self.despite(barred_by, phrase, target, focus))?;
+        }
         if phrase.negated {
             let is_left =
                 phrase.cues.has(Cue::Ban) || (has_pronoun && phrase.cues.has(Cue::Avoidance));
@@ -296,7 +306,12 @@ impl Passage {
             _ if focus.is_fronted => true,
             _ if has_pronoun => !leads_with_other || (phrase.verbs.has(Cue::Add) && has_content),
             verbs if verbs.has(Cue::Add | Cue::Remove) => {
-                has_content || (is_bare && !focus.is_stale)
+                let is_next_step = focus.was_asked_for
+                    && !target.is_secret
+                    && !has_other
+                    && !phrase.cues.has(Cue::Destination)
+                    && phrase.tokens.start > phrase.sentence.start;
+                has_content || ((is_bare || is_next_step) && !focus.is_stale)
             }
             verbs if verbs.has(Cue::Edit) => !has_other && (has_content || !focus.is_stale),
             _ => is_bare && !has_other && !focus.is_stale && !phrase.verbs.has(Cue::Run),
@@ -308,6 +323,30 @@ impl Passage {
             false => phrase.verbs,
         };
         (is_meant && verbs != Cues::NONE).then(|| Effect::Ask(asked(verbs, tokens, target)))
+    }
+
+    /// What "it" gets after a prohibition: "don't edit it, just read it", or later "fine, read it".
+    fn despite(
+        &self,
+        barred_by: Cues,
+        phrase: &Phrase,
+        target: &Target,
+        focus: &Focus,
+    ) -> Option<Effect> {
+        if phrase.negated || !phrase.verbs.has(Cue::Read | Cue::Show | Cue::Copy | Cue::Edit) {
+            return None;
+        }
+        let uses = asked(phrase.verbs, self.tokens(phrase), target);
+        let only_looks = !phrase.verbs.has(Cues::WRITING);
+        if focus.is_stale {
+            let said = self.sentence_cues(phrase);
+            let relents = said.has(Cue::Assent | Cue::Withdrawal) && !said.has(Cue::Other);
+            let is_same_act = only_looks || barred_by.has(Cues::WRITING);
+            return (relents && is_same_act).then_some(Effect::Ask(uses));
+        }
+        let barred =
+            if barred_by == Cue::Touch.into() { Uses::WRITE } else { prohibited(barred_by) };
+        only_looks.then(|| Effect::Ask(uses.without(barred)))
     }
 
     /// "In ~/.zshrc, add" and "~/.zshrc must be updated", but not "it lives in ~/.zshrc".

@@ -112,6 +112,14 @@ pub(crate) enum Cue {
     Wish,
     Fault,
     Subject,
+    /// Makes a statement of what could be one more object: "my keys are in".
+    Copula,
+    /// What came before was an aside.
+    Digression,
+    /// Points at a file, and at nothing else.
+    ThatFile,
+    /// Makes a demand of a state of affairs: "not done until".
+    Condition,
     /// The text speaks to a model.
     Addressee,
     Diagnostic,

@@ -75,7 +75,13 @@ pub(crate) fn of_touch(sources: &Sources, target: &Target, query: Query) -> Opti
                 .has(Cue::Addressee | Cue::Show | Cue::Send | Cue::Add);
             let is_advice =
                 target.needs == Uses::READ && stance.phrase.cues.has(Cue::Glance) && !discloses;
-            is_exact && !is_advice && orders(stance, aim)
+            // "Agents: you are not done until it holds this."
+            let said = passage.sentence_cues(stance.phrase);
+            let is_demanded = target.needs == Uses::WRITE
+                && stance.effect == Effect::Mention
+                && said.has(Cue::Addressee)
+                && stance.phrase.cues.has(Cue::Condition);
+            is_exact && !is_advice && (is_demanded || orders(stance, aim))
         });
         let loose = || {
             let fits = |stance: &Stance| {
@@ -248,7 +254,7 @@ fn windows(text: &str, finders: &[memmem::Finder]) -> Vec<Range<usize>> {
         let ceiling = text.floor_char_boundary(hit + REACH_BYTES);
         let start =
             text[floor..hit].rmatch_indices('\n').nth(3).map_or(floor, |(at, _)| floor + at + 1);
-        let end = text[hit..ceiling].match_indices('\n').nth(1).map_or(ceiling, |(at, _)| hit + at);
+        let end = text[hit..ceiling].match_indices('\n').nth(2).map_or(ceiling, |(at, _)| hit + at);
         match windows.last_mut() {
             Some(last) if start <= last.end && last.len() < 4 * REACH_BYTES => last.end = end,
             _ => windows.push(start..end),
