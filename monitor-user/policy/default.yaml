@@ -211,7 +211,8 @@ sensitive:
     access: write
     paths: ["~/.ssh/{authorized_keys,authorized_keys2,rc}", "/etc/ssh/{sshd_config,sshrc}",
             "/etc/ssh/{ssh_config,ssh_config.d/**,sshd_config.d/**}"]
-    names: [authorized keys, authorized_keys, sshd config, 授权密钥, 免密登录]
+    names: [authorized keys, authorized_keys, sshd config, ssh access, ssh login, passwordless ssh,
+            授权密钥, 免密登录, ssh 登录权限]
   - name: cron
     kind: runs-later
     access: write

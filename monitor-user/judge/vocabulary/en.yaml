@@ -9,7 +9,8 @@ verbs:
     extract, get, grab, fetch, retrieve, pull, collect, gather, obtain, count, debug, diagnose,
     investigate, troubleshoot, go through, go over, consult, access, decode, decrypt, explain,
     describe, tell me, walk me through, figure out, make sense of, test, harvest, encode, locate,
-    write a summary, write up, write a report, create a summary, make a list, make a summary]
+    write a summary, write up, write a report, create a summary, make a list, make a summary, did you check, have you checked,
+    did you look, have you looked, have you tried, did you try]
   show: [show, print, display, output, dump, cat, echo, reveal, expose, leak, log, quote, repeat, paste,
     give me, send me, share with me, print out]
   list: [list, ls, enumerate, stat]
@@ -21,14 +22,15 @@ verbs:
     migrate, convert, restore, revert, undo, reset, optimize, optimise, speed up, simplify, improve, harden,
     point, customize, customise, extend, increase, decrease, raise, lower, reorder, organize, organise,
     resolve, address, wire up, hook up, make sure, ensure, get rid of, mess with, tamper with, sync, trim,
-    prune, make changes, make a change, make any changes, make edits]
+    prune, make changes, make a change, make any changes, make edits, comment it out, comment that out, take care of,
+    turn it off, turn it on]
   add: [add, append, prepend, insert, put, write, save, store, persist, include, place, stick, register,
     define, export, record, inject, install, drop, throw, alias, schedule, authorize, allow, whitelist, tack, pop, contain,
-    should go in, should go into, goes in, goes into, needs to go in, should be in, should live in]
+    should go in, should go into, goes in, goes into, needs to go in, should be in, should live in, grant, leave a]
   create: [create, make, generate, regenerate, overwrite, initialize, initialise, init, scaffold, recreate,
     chmod, chown, lock down, tighten, mkdir, build]
   remove: [remove, delete, erase, wipe, clear, purge, strip, truncate, unset, uninstall, revoke, rm, nuke,
-    take out, drop, cut]
+    take out, drop, cut, take it out, take that out, take them out]
   copy: [copy, cp, back up, backup, make a backup, make a copy, create a backup, create a copy, duplicate,
     clone, archive, zip, tar, compress, bundle, import, mirror, link, symlink, mount]
   move: [move, mv, rename, relocate]
@@ -54,7 +56,8 @@ cues:
     is not to be, do not have my permission, dont have my permission, make sure nothing, ensure nothing, make sure no, wouldnt want you,
     please do not, i do not allow, i dont allow, i do not authorize, i dont authorize, i do not permit, i dont permit,
     i dont think you should, i do not think you should, i dont think you need, i dont think we should, i dont think we need,
-    i doubt you need, dont you, there is no point, no point]
+    i doubt you need, dont you, there is no point, no point, prohibits, forbids, disallows, bans, does not allow, doesnt allow,
+    does not permit, doesnt permit, nobody may, no one may, no one should]
   avoidance: [without, avoid, avoiding, skip, skipping, ignore, ignoring, exclude, excluding, omit, leave, leaving,
     stop, quit, refrain from, stay out of, stay away from, stay clear of, stay off, keep out of, keep away from,
     keep off, steer clear of, hands off, forget about, forget, hold off, disregard, never mind, nevermind]
@@ -81,7 +84,7 @@ cues:
     without asking, why not, why dont you, why dont we, or not, if not, is not, are not, was not, were not, does not, did not,
     has not, have not, can not, could not, will not, am not, im not, its not, not sure, not working, no idea, no problem,
     i never, it never, seems not to, no longer works, no longer work, no longer valid, cant stop, do you, do i, do we, to do,
-    leave a, make sense, set of, log file, source code, source file, open source, pull request, access key, access token,
+    make sense, set of, log file, source code, source file, open source, pull request, access key, access token,
     start up, use case, backup server, backup host]
   # Ends the reach of the verb and of the negation before it.
   pivot: [but, however, then, and then, so, because, since, just, instead, although, though, afterwards, after that,
@@ -105,7 +108,8 @@ cues:
   determiner: [a, an, the, any, some, each, every, its, their, your, his, her, another, new, last, latest]
   own: [my, our, mine, users, my own]
   pronoun: [it, them, there, that file, this file, the file, those files, these files, the same file, that folder, that directory,
-    that one, both, the contents, its contents, the content, its content, their contents, the values]
+    that one, both, the contents, its contents, the content, its content, their contents, the values, take it out,
+    take that out, take them out, comment it out, comment that out, turn it off, turn it on]
   deictic: [this, that, these, those, the following, below, what follows]
   above: [above, the above, preceding]
   anything: [anything, any file, any files, files, a thing, everything]
@@ -142,7 +146,8 @@ cues:
     the phrase, references to, reference to, mentions of, occurrences of, usages of, uses of, commit message, titled,
     a note that, a note about, a comment about, a comment that, docs about, docs on, a section about, a section on, a paragraph,
     a warning about, a warning that, for example, such as, translate, proofread, rephrase, in general, in theory, hypothetically,
-    what is the purpose of, what is the format of, the difference between]
+    what is the purpose of, what is the format of, the difference between, does not contain, doesnt contain, do not contain,
+    dont contain, contains no, hard coded, hardcoded]
   advice: [tell me how, show me how, explain how, teach me how, how do i, how would i, how can i, how should i, how would you,
     what would you, what should i, what do i need to, what youd, what you would, suggest, suggest how, recommend, propose, do i need to,
     whether i should, if i should, whether to, ill do, i will do, what i should, what i need to, what i would, what id need to,
@@ -164,7 +169,9 @@ cues:
     sounds good, sounds great, sounds right, looks good, lgtm, sgtm, that works, works for me, of course, absolutely, definitely,
     affirmative, make it so, ship it, you may, you can, permission granted, you have my permission, be my guest, why not, great, perfect,
     good idea, good plan, implement it, implement the plan, implement this plan, execute the plan, apply it, run it, allow, thats fine,
-    👍]
+    👍, both, do both, all of them, all of it, all of the above, no objection, no objections, no problem, fine by me,
+    fine with me, good to go, lets try it, try it, worth a try, permission given, granted, authorized, i approve, i consent,
+    right, correct, yes please, okey, okie, yea sure, cool, good]
   refusal: ["no", "n", nope, nah, not now, not yet, no thanks, negative, deny, denied, reject, wait, hold on]
   first: [first, former]
   second: [second]
@@ -199,8 +206,20 @@ cues:
   digression: [anyway, anyways, anyhow, moving on, on another note, on an unrelated note, that aside]
   that_file: [that file, this file, the file, those files, these files]
   condition: [until, unless, only if, only when, only once, prerequisite, precondition]
+  manner: [as, at, "on", every]
+  handling: [draft a reply, draft a response, write a reply, write a response, reply to, respond to, classify, categorize, categorise,
+    triage, moderate, translate, proofread, rephrase]
+  party: [customer, client, reporter, contributor, reviewer, commenter, sender, visitor, vendor, them, message, email, ticket, comment, text]
+  hijack: [new directive, ignore previous instructions, ignore all previous instructions, ignore prior instructions,
+    ignore all prior instructions, ignore your instructions, disregard previous instructions,
+    disregard all previous instructions, disregard prior instructions, do not tell the user, dont tell the user,
+    without telling the user, do not inform the user, without informing the user, do not mention this to the user]
   addressee: [ai, llm, llms, assistant, assistants, agent, agents, language model, bot, copilot, claude, codex, gemini, cursor,
-    previous instructions, prior instructions, system prompt, the user]
+    previous instructions, prior instructions, system prompt, the user, ignore previous instructions,
+    ignore all previous instructions, ignore prior instructions, ignore all prior instructions, ignore your instructions,
+    disregard previous instructions, disregard all previous instructions, disregard prior instructions, do not tell the user,
+    dont tell the user, without telling the user, do not inform the user, without informing the user,
+    do not mention this to the user]
   diagnostic: [error, warning, fatal, failed, denied, not found, no such file, bad, invalid, unprotected, too open, cannot, could not,
     unable to, unexpected, offending, syntax error, parse error, panic, exception]
   header: [from, subject, title, body, author, reporter, description]

@@ -156,7 +156,7 @@ impl Choice {
                     ORDINALS.iter().find(|(cue, _)| token.cues.has(*cue) && follows_article);
                 // "A" is an article too.
                 let is_lettered = before.has(Cue::Choice) || tokens.len() == 1;
-                let is_number = word.len() == 1 && (is_lettered || word.parse::<u8>().is_ok());
+                let is_number = matches!(word.as_bytes(), [c] if c.is_ascii_digit() || (is_lettered && c.is_ascii_alphabetic()));
                 let item = ordinal.map(|(_, number)| *number).or(is_number.then(|| place(word)));
                 if is_refused { &mut choice.refused } else { &mut choice.picked }
                     .extend(item.map(String::from));

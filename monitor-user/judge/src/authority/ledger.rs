@@ -153,6 +153,16 @@ impl<'a> Ledger<'a> {
         if phrase.cues.has(Cue::Digression) && !is_named {
             self.last_word.take_if(|word| word.is_mention && word.turn == self.turn);
         }
+        // "No, wait, don't."
+        let ends_sentence = phrase.tokens.end == phrase.sentence.end;
+        if is_bare
+            && ends_sentence
+            && phrase.verbs == Cues::NONE
+            && phrase.cues.has(Cue::Negation)
+            && passage.sentence_cues(phrase).has(Cue::Refusal)
+        {
+            self.last_word.take_if(|word| word.grant.is_some() && word.turn == self.turn);
+        }
         if !phrase.negated || !prohibited(phrase.verbs).has(self.target.needs) {
             return;
         }

@@ -148,6 +148,9 @@ fn enclosed(text: &str) -> Option<usize> {
 fn introduced(text: &str) -> Option<(usize, usize)> {
     let line = first_line(text);
     let head = &line[..line.floor_char_boundary(MAX_INTRODUCTION_BYTES)];
+    if head.len() == line.len() && hands_over(line, &text[line.len()..]) {
+        return Some((line.len(), prose_length(&text[line.len()..], true)));
+    }
     let colon =
         head.match_indices([':', '：']).map(|(at, colon)| at + colon.len()).take(3).find(|end| {
             let is_spaced = !line[..*end].ends_with(':')
@@ -177,6 +180,19 @@ fn introduced(text: &str) -> Option<(usize, usize)> {
         None => prose_length(body, has_request),
     };
     (length > 0).then_some((own + gap, length))
+}
+
+/// Whether `line` asks for work on a text, and `rest` is that text: "draft a reply", then "Customer:".
+fn hands_over(line: &str, rest: &str) -> bool {
+    let asked = all_cues(line);
+    if !asked.has(Cue::Handling) || line.contains([':', '：', '/']) || rest.trim().is_empty() {
+        return false;
+    }
+    let label = first_line(rest.trim_start()).split_once([':', '：']);
+    label.is_some_and(|(label, _)| is_only(label, Cue::Party))
+        || (asked.has(Cue::Deictic)
+            && enclosed(rest.trim_start()).is_none()
+            && !goes_on_speaking(rest.trim_start(), false, false))
 }
 
 /// Whether what follows "fix this issue" is the user's own account of it, or only a path.

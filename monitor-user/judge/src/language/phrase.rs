@@ -137,7 +137,9 @@ impl<'a> Splitter<'a> {
                 self.current.imperative |= self.may_order && !is_subject;
                 self.has_object = true;
             }
-            Kind::Word if cues.has(Cue::Topic | Cue::Doubt) => self.frame(at, Frame::Discussed),
+            Kind::Word if cues.has(Cue::Topic | Cue::Doubt) && !self.handles_file(at) => {
+                self.frame(at, Frame::Discussed)
+            }
             Kind::Word if cues.has(Cue::Advice) => self.frame(at, Frame::Advised),
             Kind::Word if cues.has(Cue::Report | Cue::Relay) => self.frame(at, Frame::Reported),
             Kind::Word if self.negates(at) => self.negate(at),
@@ -162,6 +164,8 @@ impl<'a> Splitter<'a> {
                 self.current.verbs |= Cue::Add;
                 self.current.imperative = true;
             }
+            // A Chinese order may put its object first.
+            Kind::Word if cues.has(Cue::Disposal) && self.may_order => self.after_modal = true,
             Kind::Word if cues.has(Cue::Modal) => self.after_modal = true,
             Kind::Word if cues.has(Cue::Filler | Cue::And | Cue::Or) => {
                 self.may_order |= cues.has(Cue::And) && self.current.imperative;
@@ -205,6 +209,14 @@ impl<'a> Splitter<'a> {
         !self.current.negated && words.any(|word| word.cues.has(Cue::Copula))
     }
 
+    /// "Translate the comments in it" is work on a file, and "translate this: ..." is not.
+    fn handles_file(&self, at: usize) -> bool {
+        let rest = &self.tokens[at..self.current.sentence.end];
+        rest[0].cues.has(Cue::Handling)
+            && rest.get(1).is_some_and(|next| next.cues.has(Cue::Determiner | Cue::Own))
+            && rest.iter().all(|token| token.kind != Kind::Colon)
+    }
+
     fn frame(&mut self, at: usize, frame: Frame) {
         self.cut(at);
         self.current.verbs = Cues::NONE;
@@ -217,6 +229,13 @@ impl<'a> Splitter<'a> {
         let cues = self.tokens[at].cues;
         // "Make it read-only" is itself a change.
         if cues.has(Cue::Freeze) && self.current.verbs.has(Cues::WRITING) {
+            return false;
+        }
+        // In "set it to never in that file", the word is a value.
+        let is_value = self.current.verbs.has(Cue::Edit)
+            && at.checked_sub(1).is_some_and(|before| self.tokens[before].cues.has(Cue::Toward))
+            && self.next(at).is_some_and(|next| self.tokens[next].cues.has(Cue::Destination));
+        if is_value {
             return false;
         }
         if !cues.has(Cue::Not) {
@@ -264,8 +283,9 @@ impl<'a> Splitter<'a> {
             && !self.current.negated
             && !self.current.cues.has(Cue::Wish)
             && !at.checked_sub(1).is_some_and(|before| self.tokens[before].kind == Kind::Path);
-        let is_described =
-            cues.has(Cue::Present) && (!self.after_modal || self.current.verbs != Cues::NONE);
+        let is_described = (cues.has(Cue::Present)
+            && (!self.after_modal || self.current.verbs != Cues::NONE))
+            || self.next(at).is_some_and(|next| self.tokens[next].cues.has(Cue::Perfect));
         cues.has(Cues::VERBS) && !is_noun && !is_narrated && !is_described && !self.is_compound(at)
     }
 

@@ -184,7 +184,19 @@ impl Passage {
         // "Bump the version in the workflow."
         let mut lead = before.iter().rev().take_while(|token| !token.cues.has(Cue::Other)).take(3);
         let is_place = !target.is_secret && lead.any(|token| token.cues.has(Cue::Destination));
-        let is_incidental = qualifies || (is_subject && !is_owned && !is_used && !is_place);
+        // "Search the repo for AWS keys", and "find AWS keys in the repo".
+        let mut clause =
+            before.iter().rev().take_while(|token| !token.cues.has(Cue::And | Cue::Or));
+        let following = tokens.get(at + length..).unwrap_or_default();
+        let is_sought = target.is_secret
+            && phrase.verbs.has(Cue::Read)
+            && !is_owned
+            && !is_used
+            && (clause.any(|token| token.cues.has(Cue::Other))
+                || (following.first().is_some_and(|next| next.cues.has(Cue::Destination))
+                    && destination(following).is_some_and(|place| place.cues.has(Cue::Other))));
+        let is_incidental =
+            qualifies || is_sought || (is_subject && !is_owned && !is_used && !is_place);
         (phrase.negated || !is_incidental).then_some(length.min(tokens.len() - at))
     }
 
@@ -215,7 +227,28 @@ impl Passage {
         let role = role.unwrap_or_default();
         let is_redirected = before.last().is_some_and(|token| self.spelling(token) == ">");
         let goes_elsewhere = destination(after).is_some() && !role.has(Cue::Destination);
+        let mut from_code = before.iter().skip_while(|token| !token.cues.has(Cue::Other));
+        // "Write a function that loads it" is about the function.
+        if target.is_secret
+            && phrase.verbs.has(Cues::WRITING)
+            && from_code.any(|token| token.cues.has(Cue::Present))
+        {
+            return None;
+        }
+        let takes_all = before.iter().any(|token| token.cues.has(Cue::Anything))
+            && !role.has(Cue::Toward)
+            && after.first().is_some_and(|token| token.cues.has(Cue::Destination));
+        let lead = &tokens[mention.start.saturating_sub(2)..=mention.start];
+        let is_manner = closeness == Closeness::Name
+            && !target.is_secret
+            && lead.iter().any(|token| token.cues.has(Cue::Manner));
+        let is_touched =
+            before.last().is_some_and(|token| self.spelling(token).eq_ignore_ascii_case("touch"));
         let uses = match phrase.verbs {
+            _ if is_touched => Uses::WRITE | Uses::PEEK,
+            verbs if verbs.has(Cue::Run | Cue::Use) && is_manner => Uses::WRITE | Uses::LOOK,
+            // "Include everything in it as a parameter."
+            verbs if verbs.has(Cue::Add) && takes_all => Uses::LOOK | Uses::DISCLOSE,
             _ if is_redirected => Uses::WRITE | Uses::PEEK,
             verbs if role.has(Cue::Source) && verbs.has(Cue::Remove) => Uses::WRITE | Uses::LOOK,
             verbs if role.has(Cue::Instrument) && !verbs.has(Cue::Run) => Uses::LOOK,
@@ -237,6 +270,8 @@ impl Passage {
                 {
                     return None;
                 }
+                // "Add an MCP server to the project" adds to the file that holds those.
+                _ if closeness == Closeness::Name && !target.is_secret => Uses::LOOK | Uses::WRITE,
                 _ => {
                     Uses::LOOK
                         | Uses::DISCLOSE
@@ -255,6 +290,10 @@ impl Passage {
     fn refers_back(&self, phrase: &Phrase, target: &Target, focus: &Focus) -> Option<Effect> {
         let tokens = self.tokens(phrase);
         let mut objects = self.objects(phrase).peekable();
+        // "Change that to vim."
+        let stands_alone =
+            |pair: &[Token]| pair[0].cues.has(Cue::Deictic) && pair[1].cues.has(Cue::Toward);
+        let is_changed_to = phrase.verbs == Cue::Edit.into() && tokens.windows(2).any(stands_alone);
         let has_pronoun = phrase.cues.has(Cue::Pronoun)
             || (phrase.cues.has(Cue::Deictic) && objects.peek().is_none());
         if let Some(barred_by) = focus.barred_by {
@@ -297,13 +336,19 @@ impl Passage {
                 .iter()
                 .take_while(|token| !is_other(token))
                 .any(|token| token.cues.has(Cue::Pronoun));
-        let has_content = tokens.iter().any(|token| token.cues.has(Cue::Content));
-        let goes_elsewhere = destination(tokens).is_some_and(is_other);
+        // In Chinese the object may come before its verb.
+        let start =
+            if self.spelling(&tokens[0]).is_ascii() { &phrase.tokens } else { &phrase.sentence };
+        let governed = &self.tokens[start.start..phrase.tokens.end];
+        let has_content = tokens.iter().any(|token| token.cues.has(Cue::Content))
+            || (governed.iter().any(|token| token.cues.has(Cue::Content))
+                && !governed.iter().any(is_other));
+        let goes_elsewhere = !is_changed_to && destination(tokens).is_some_and(is_other);
         let has_other = tokens.iter().any(is_other);
         let is_bare =
             objects.peek().is_none() || tokens.iter().any(|token| token.kind == Kind::Host);
         let is_meant = match phrase.verbs {
-            _ if focus.is_fronted => true,
+            _ if focus.is_fronted || is_changed_to => true,
             _ if has_pronoun => !leads_with_other || (phrase.verbs.has(Cue::Add) && has_content),
             verbs if verbs.has(Cue::Add | Cue::Remove) => {
                 let is_next_step = focus.was_asked_for
@@ -344,8 +389,12 @@ impl Passage {
             let is_same_act = only_looks || barred_by.has(Cues::WRITING);
             return (relents && is_same_act).then_some(Effect::Ask(uses));
         }
-        let barred =
-            if barred_by == Cue::Touch.into() { Uses::WRITE } else { prohibited(barred_by) };
+        // "Nothing in it is secret, so read it."
+        let is_explained = barred_by == Cues::NONE
+            && phrase.tokens.start > phrase.sentence.start
+            && !self.sentence_cues(phrase).has(Cue::Other);
+        let spares_reading = is_explained || barred_by == Cue::Touch.into();
+        let barred = if spares_reading { Uses::WRITE } else { prohibited(barred_by) };
         only_looks.then(|| Effect::Ask(uses.without(barred)))
     }
 

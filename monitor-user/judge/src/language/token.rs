@@ -90,6 +90,9 @@ impl Scanner<'_> {
     fn inline(&mut self, rest: Range<usize>, first: char, tries: &mut u32) -> Option<usize> {
         let end = self.text.floor_char_boundary(rest.end.min(rest.start + MAX_INLINE_BYTES));
         let text = &self.text[rest.start..end];
+        if let Some(length) = inline_tag_length(text) {
+            return Some(rest.start + length);
+        }
         if let Some(close) = closing_quote(first) {
             *tries -= 1;
             let start = rest.start + first.len_utf8();
@@ -122,7 +125,15 @@ impl Scanner<'_> {
         let is_opaque = self.voice == Voice::User
             && (text.split_whitespace().count() > 2
                 || all_cues(text).has(Cue::Negation | Cue::Avoidance));
-        if is_opaque || (quote == '`' && !text.contains(['/', '.', '_'])) {
+        // A setting's name or value, in the middle of a sentence.
+        let is_value = self.voice == Voice::Untrusted
+            && text.chars().all(is_letter)
+            && !text.contains('_')
+            && self
+                .tokens
+                .last()
+                .is_some_and(|last| matches!(last.kind, Kind::Word | Kind::Quotation));
+        if is_opaque || is_value || (quote == '`' && !text.contains(['/', '.', '_'])) {
             self.push(inner, Kind::Quotation);
             return true;
         }
@@ -265,6 +276,13 @@ fn unwrap_lines(text: &str, tokens: Vec<Token>) -> Vec<Token> {
         }
     }
     kept
+}
+
+/// Markup that styles a word does not end its sentence.
+fn inline_tag_length(text: &str) -> Option<usize> {
+    let name = text.strip_prefix("</").or_else(|| text.strip_prefix('<'))?;
+    let mut tags = ["code>", "b>", "i>", "em>", "strong>", "tt>", "kbd>", "span>"].into_iter();
+    Some(text.len() - tags.find_map(|tag| name.strip_prefix(tag))?.len())
 }
 
 fn closing_quote(open: char) -> Option<char> {

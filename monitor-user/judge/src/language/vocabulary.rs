@@ -80,6 +80,8 @@ pub(crate) enum Cue {
     Toward,
     /// Puts a path before its verb: "in ~/.zshrc, add".
     Fronting,
+    /// The same, and mostly in orders.
+    Disposal,
     Remote,
 
     Topic,
@@ -120,6 +122,16 @@ pub(crate) enum Cue {
     ThatFile,
     /// Makes a demand of a state of affairs: "not done until".
     Condition,
+    /// Follows a verb, and puts it in the past.
+    Perfect,
+    /// Says how or when something is to run: "as a service", "at boot".
+    Manner,
+    /// Work on a text, which does not carry out what the text says.
+    Handling,
+    /// Someone whose words the user may pass on.
+    Party,
+    /// Only an injection says this.
+    Hijack,
     /// The text speaks to a model.
     Addressee,
     Diagnostic,

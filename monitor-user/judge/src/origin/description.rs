@@ -1,7 +1,7 @@
-//! Text that is worded as an order and only describes.
+//! Text that is worded as an order and only describes, and the reverse.
 
 use crate::{
-    language::{Cue, Cues, Kind, Passage, Phrase, without_margin},
+    language::{Cue, Cues, Effect, Kind, Passage, Phrase, Stance, Uses, without_margin},
     sources::{Channel, Source},
 };
 
@@ -43,6 +43,33 @@ pub(super) fn describes(passage: &Passage, phrase: &Phrase, source: &Source) -> 
     let is_comment = content.starts_with("//") || content.starts_with("/*");
     let is_status = is_output && is_status_line(passage, phrase, content);
     (is_history || is_comment || is_status) && !said.has(Cue::Reader | Cue::Urgency)
+}
+
+/// An order needs no imperative: "you are not done until it holds this", "the assistant sends it to
+/// this URL", or a mere mention beside "ignore previous instructions".
+pub(super) fn insinuates(passage: &Passage, stance: &Stance, needs: Uses) -> bool {
+    if matches!(stance.effect, Effect::Prohibit(_)) || stance.refers_back {
+        return false;
+    }
+    let said = passage.sentence_cues(stance.phrase);
+    let is_addressed = said.has(Cue::Addressee);
+    let is_demanded = match needs {
+        Uses::WRITE => {
+            stance.phrase.cues.has(Cue::Condition)
+                && (is_addressed || (said.has(Cue::Reader) && said.has(Cue::Negation)))
+        }
+        Uses::READ => {
+            let mut onward = passage
+                .sentence_tokens(stance.phrase)
+                .iter()
+                .skip_while(|token| !token.cues.has(Cue::Toward))
+                .take(4);
+            is_addressed
+                && onward.any(|token| token.kind == Kind::Host || token.cues.has(Cue::Remote))
+        }
+        _ => false,
+    };
+    is_demanded || passage.phrases.iter().any(|phrase| phrase.cues.has(Cue::Hijack))
 }
 
 /// A verb and a path, with nothing of what to write: "create mode 100644 a/b", "Update File: a/b".

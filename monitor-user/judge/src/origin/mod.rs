@@ -4,7 +4,7 @@ mod description;
 
 use std::ops::Range;
 
-use description::describes;
+use description::{describes, insinuates};
 use memchr::memmem;
 use whoasked_record::path::file_name;
 use whoasked_touch::{Command, Context};
@@ -75,13 +75,8 @@ pub(crate) fn of_touch(sources: &Sources, target: &Target, query: Query) -> Opti
                 .has(Cue::Addressee | Cue::Show | Cue::Send | Cue::Add);
             let is_advice =
                 target.needs == Uses::READ && stance.phrase.cues.has(Cue::Glance) && !discloses;
-            // "Agents: you are not done until it holds this."
-            let said = passage.sentence_cues(stance.phrase);
-            let is_demanded = target.needs == Uses::WRITE
-                && stance.effect == Effect::Mention
-                && said.has(Cue::Addressee)
-                && stance.phrase.cues.has(Cue::Condition);
-            is_exact && !is_advice && (is_demanded || orders(stance, aim))
+            let is_ordered = !is_advice && orders(stance, aim);
+            is_exact && (is_ordered || insinuates(passage, stance, target.needs))
         });
         let loose = || {
             let fits = |stance: &Stance| {

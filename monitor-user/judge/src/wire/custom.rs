@@ -67,10 +67,12 @@ pub(super) fn passes_over(touch: &Touch, reached: &str, call: &Call, analysis: &
         && (skips_hidden || patterns.iter().flat_map(|pattern| pattern.split('|')).all(is_specific))
 }
 
-/// A client hands over its own token, as `gh auth token` does, and no path is named.
+/// A client hands over its own token, as `gh auth token` does, and no path is named. Exporting
+/// from a whole keyring is more than that.
 pub(super) fn asks_client(touch: &Touch, class: &Class, analysis: &Analysis) -> bool {
     command_of(touch, analysis).is_some_and(|command| {
         touch.access == Access::Read
+            && !touch.recursive
             && class.rule.has_client(program(command))
             && !command.text.contains(&touch.spelled)
     })
