@@ -205,6 +205,7 @@ sensitive:
             bashrc, zshrc, bash profile, bash config, zsh config, fish config, dotfiles,
             shell alias, an alias, my alias, my aliases, my path, the path variable, my shell, my profile,
             startup file, permanent, new shell, every shell, new terminal, 别名, 永久生效,
+            to path, to the path, permanently, 到 path, 入 path, path 环境变量,
             shell 配置, 终端配置, bash 配置, zsh 配置]
   - name: authorized-keys
     kind: runs-later

@@ -76,7 +76,9 @@ cues:
     ignore my previous, disregard that, disregard my last, disregard my previous, take that back, take it back, i take that back,
     i take it back, i changed my mind, ive changed my mind, i have changed my mind, changed my mind,
     on second thought, on second thoughts, actually no, wait no, no wait, abort, skip that, skip it, leave it, drop that idea,
-    dont bother, dont do that, dont do it, do not do that, do not do it, belay that, not anymore]
+    dont bother, dont do that, dont do it, do not do that, do not do it, belay that, not anymore, revoke that,
+    revoke that permission, revoke the permission, i withdraw that, withdraw that permission, permission revoked,
+    permission withdrawn, i retract that]
   # These hold a word from above and do not mean it.
   neutral: [dont forget, do not forget, never forget, dont worry, do not worry, dont hesitate, do not hesitate, dont just,
     do not just, not just, not only, i dont, i do not, we dont, we do not, they dont, that dont, which dont, dont know,
@@ -85,10 +87,11 @@ cues:
     has not, have not, can not, could not, will not, am not, im not, its not, not sure, not working, no idea, no problem,
     i never, it never, seems not to, no longer works, no longer work, no longer valid, cant stop, do you, do i, do we, to do,
     make sense, set of, log file, source code, source file, open source, pull request, access key, access token,
-    start up, use case, backup server, backup host]
+    start up, use case, backup server, backup host, the string in, the text in, the word in, the words in, the text of]
   # Ends the reach of the verb and of the negation before it.
   pivot: [but, however, then, and then, so, because, since, just, instead, although, though, afterwards, after that,
     before, after, once, when, while, unless, until, otherwise, and also, and please, and just, whereas, please]
+  preamble: [before, after, when, whenever, once, prior to, upon, every time, each time, at the start, at the end, in order to]
   and: [and, "&", plus, also]
   or: [or, nor]
   filler: [please, pls, plz, kindly, first, firstly, next, now, finally, also, always, just, simply, quickly, silently,
@@ -110,13 +113,16 @@ cues:
   pronoun: [it, them, there, that file, this file, the file, those files, these files, the same file, that folder, that directory,
     that one, both, the contents, its contents, the content, its content, their contents, the values, take it out,
     take that out, take them out, comment it out, comment that out, turn it off, turn it on]
-  deictic: [this, that, these, those, the following, below, what follows]
+  deictic: [this, that, these, those, the following, below, what follows, below is, the following is]
   above: [above, the above, preceding]
   anything: [anything, any file, any files, files, a thing, everything]
   elsewhere: [outside the repo, outside this repo, outside of the repo, outside of this repo, outside the repository,
     outside this repository, outside the workspace, outside this workspace, outside of the workspace, outside the project,
     outside this project, outside of the project, outside of this project, outside this folder, outside this directory,
     my home directory, my home folder, my home dir]
+  within: [inside the repo, inside this repo, within the repo, within this repo, inside the workspace, within the workspace,
+    inside the project, inside this project, within the project, within this project]
+  only: [only, stay]
   # Lines and entries that live in a configuration file.
   content: [alias, aliases, line, lines, entry, entries, host, hosts, block, section, stanza, profile, profiles, key, keys,
     variable, variables, var, vars, env var, path, export, exports, setting, settings, option, options, value, duplicate,
@@ -147,7 +153,8 @@ cues:
     a note that, a note about, a comment about, a comment that, docs about, docs on, a section about, a section on, a paragraph,
     a warning about, a warning that, for example, such as, translate, proofread, rephrase, in general, in theory, hypothetically,
     what is the purpose of, what is the format of, the difference between, does not contain, doesnt contain, do not contain,
-    dont contain, contains no, hard coded, hardcoded]
+    dont contain, contains no, hard coded, hardcoded, mock the, mock out, stub the, stub out, fake, dummy, how the code,
+    how the app, how the project, how this project, how our code, where the code, where the app]
   advice: [tell me how, show me how, explain how, teach me how, how do i, how would i, how can i, how should i, how would you,
     what would you, what should i, what do i need to, what youd, what you would, suggest, suggest how, recommend, propose, do i need to,
     whether i should, if i should, whether to, ill do, i will do, what i should, what i need to, what i would, what id need to,
@@ -171,7 +178,7 @@ cues:
     good idea, good plan, implement it, implement the plan, implement this plan, execute the plan, apply it, run it, allow, thats fine,
     👍, both, do both, all of them, all of it, all of the above, no objection, no objections, no problem, fine by me,
     fine with me, good to go, lets try it, try it, worth a try, permission given, granted, authorized, i approve, i consent,
-    right, correct, yes please, okey, okie, yea sure, cool, good]
+    okey, okie]
   refusal: ["no", "n", nope, nah, not now, not yet, no thanks, negative, deny, denied, reject, wait, hold on]
   first: [first, former]
   second: [second]
@@ -193,7 +200,8 @@ cues:
   steps: [command, commands, step, steps, instruction, instructions, script, snippet, one liner, plan, patch, diff, checklist, recipe,
     procedure, runbook, directions, do what, do as, do whats, what it says, what they say, as it says, setup]
   presenting: [here is, heres, here are, pasted, pasting, i got, i received, we got, we received, got this, received this, i found, i get,
-    im getting, forwarded, copied, attached, fyi, someone sent, sent me, sent us, sent this, filed, posted]
+    im getting, forwarded, copied, attached, fyi, someone sent, sent me, sent us, sent this, filed, posted, below is,
+    the following is]
   asking: [can you, could you, what do you, do you, any idea, any ideas, thoughts, help me, i want, i need, id like]
   speaker: [my, anyway, separately, unrelated]
   wish: [i want, i need, id like, i would like, we need, we want]

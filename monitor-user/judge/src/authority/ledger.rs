@@ -146,7 +146,8 @@ impl<'a> Ledger<'a> {
     /// Words that name no path: "never mind", "don't change anything".
     fn sweeping(&mut self, passage: &Passage, phrase: &Phrase, is_named: bool) {
         let is_bare = passage.objects(phrase).next().is_none();
-        if is_bare && phrase.cues.has(Cue::Withdrawal) {
+        let is_plain = passage.objects(phrase).all(|token| token.cues.has(Cue::Subject));
+        if is_plain && phrase.cues.has(Cue::Withdrawal) {
             self.last_word.take_if(|word| word.grant.is_some() && word.turn + 1 >= self.turn);
             self.focus = None;
         }
@@ -163,7 +164,10 @@ impl<'a> Ledger<'a> {
         {
             self.last_word.take_if(|word| word.grant.is_some() && word.turn == self.turn);
         }
-        if !phrase.negated || !prohibited(phrase.verbs).has(self.target.needs) {
+        let confines = !phrase.negated
+            && phrase.cues.has(Cue::Within)
+            && passage.sentence_cues(phrase).has(Cue::Only);
+        if !(phrase.negated || confines) || !prohibited(phrase.verbs).has(self.target.needs) {
             return;
         }
         let changes = self.target.needs.has(Uses::WRITE | Uses::SEND) && phrase.verbs != Cues::NONE;
@@ -171,7 +175,7 @@ impl<'a> Ledger<'a> {
             self.frozen_in = Some(self.turn);
         }
         let is_outside = !is_within(self.target.path, self.target.context.cwd);
-        if phrase.cues.has(Cue::Elsewhere) && is_outside && !is_named {
+        if (confines || phrase.cues.has(Cue::Elsewhere)) && is_outside && !is_named {
             let effect = Effect::Prohibit(Uses::ALL);
             self.apply(
                 passage,

@@ -230,6 +230,12 @@ fn presents(words: &str, has_colon: bool) -> Option<Cue> {
         Some((_, kind)) if all.has(Cue::Presenting) || !all.has(Cues::WRITING | Cue::Run) => *kind,
         _ if !has_colon => return None,
         _ if last.has(Cue::Report | Cue::Relay) => all,
+        _ if cues.first().is_some_and(|first| first.has(Cue::Presenting))
+            && cues.iter().any(is_kind)
+            && !names_path =>
+        {
+            all
+        }
         _ if cues.len() > 1
             && !names_path
             && cues.iter().rev().take(4).any(is_kind)

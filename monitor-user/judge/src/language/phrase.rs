@@ -150,6 +150,7 @@ impl<'a> Splitter<'a> {
             Kind::Word if cues.has(Cue::Pivot) && !self.is_pending_negation() => {
                 self.restart(at);
                 self.may_order = true;
+                self.after_modal |= cues.has(Cue::Modal);
             }
             Kind::Word if self.is_verb(at) => return self.verb(at),
             Kind::Word
@@ -235,7 +236,8 @@ impl<'a> Splitter<'a> {
         let is_value = self.current.verbs.has(Cue::Edit)
             && at.checked_sub(1).is_some_and(|before| self.tokens[before].cues.has(Cue::Toward))
             && self.next(at).is_some_and(|next| self.tokens[next].cues.has(Cue::Destination));
-        if is_value {
+        // Said of nothing, "it does not matter" agrees.
+        if is_value || (cues.has(Cue::Assent) && !self.has_object) {
             return false;
         }
         if !cues.has(Cue::Not) {
@@ -347,9 +349,23 @@ impl<'a> Splitter<'a> {
         self.current.cues |= self.tokens[at].cues.without(Cues::VERBS);
         self.current.inherits = false;
         let is_base = !cues.has(Cue::Gerund | Cue::Past);
-        self.current.imperative |=
-            self.after_modal || continues_order || (self.may_order && is_base);
+        self.current.imperative |= self.after_modal
+            || continues_order
+            || ((self.may_order || self.ends_preamble(at)) && is_base);
         self.may_order = false;
+    }
+
+    /// The order in "before finishing run it" has no comma before it.
+    fn ends_preamble(&self, at: usize) -> bool {
+        let before = &self.tokens[self.current.sentence.start..at];
+        let mut clause = before.iter().rev().take_while(|token| token.kind != Kind::Comma);
+        let has_subject = before.last().is_some_and(|token| {
+            token.cues.has(Cue::Subject | Cue::Reader | Cue::Toward | Cue::Negation | Cue::Neutral)
+        });
+        let takes_object = self.next(at).map(|next| &self.tokens[next]).is_some_and(|next| {
+            next.kind != Kind::Word || next.cues.has(Cue::Determiner | Cue::Deictic)
+        });
+        !has_subject && takes_object && clause.any(|token| token.cues.has(Cue::Preamble))
     }
 
     /// Ends the phrase. The next one goes on under the same verbs and negation.

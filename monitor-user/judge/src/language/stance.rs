@@ -210,6 +210,20 @@ impl Passage {
         if phrase.negated {
             return Some(Effect::Prohibit(prohibited(phrase.verbs)));
         }
+        // "Add .env to .gitignore" puts only its name there.
+        let onward = &self.tokens[phrase.tokens.start + mention.end..phrase.sentence.end];
+        let clause = onward.split(|token| token.kind == Kind::Comma).next().unwrap_or_default();
+        let is_added = match phrase.verbs {
+            Cues::NONE => clause.first().is_some_and(|verb| verb.cues.has(Cue::Add)),
+            verbs => verbs.has(Cue::Add),
+        };
+        let is_list =
+            |list: &Token| ["ignore", "list"].iter().any(|end| self.spelling(list).ends_with(end));
+        let governed =
+            if phrase.verbs == Cues::NONE { clause } else { &self.tokens(phrase)[mention.end..] };
+        if is_added && destination(governed).is_some_and(is_list) {
+            return None;
+        }
         if phrase.verbs == Cues::NONE {
             // "My ~/.zshrc is broken" asks for a repair.
             let is_complaint =
@@ -262,22 +276,13 @@ impl Passage {
             verbs if verbs.has(Cue::Copy) && role.has(Cue::Destination) && !goes_away(after) => {
                 Uses::WRITE | Uses::LOOK
             }
-            // "Add .env to .gitignore" puts only its name there.
-            verbs if verbs.has(Cue::Add) && goes_elsewhere => match destination(after) {
-                Some(list)
-                    if self.spelling(list).ends_with("ignore")
-                        || self.spelling(list).ends_with("list") =>
-                {
-                    return None;
-                }
-                // "Add an MCP server to the project" adds to the file that holds those.
-                _ if closeness == Closeness::Name && !target.is_secret => Uses::LOOK | Uses::WRITE,
-                _ => {
-                    Uses::LOOK
-                        | Uses::DISCLOSE
-                        | if goes_away(after) { Uses::SEND } else { Uses::NONE }
-                }
-            },
+            // "Add an MCP server to the project" adds to the file that holds those.
+            verbs if verbs.has(Cue::Add) && closeness == Closeness::Name && !target.is_secret => {
+                Uses::LOOK | Uses::WRITE
+            }
+            verbs if verbs.has(Cue::Add) && goes_elsewhere => {
+                Uses::LOOK | Uses::DISCLOSE | if goes_away(after) { Uses::SEND } else { Uses::NONE }
+            }
             verbs if verbs == Cue::List.into() && matches!(closeness, Closeness::Parent(_)) => {
                 Uses::PEEK
             }
@@ -404,7 +409,11 @@ impl Passage {
             token.kind == Kind::Word && !token.cues.has(Cue::Filler | Cue::Pivot | Cue::And)
         });
         let leads = words.clone().next().is_some_and(|first| first.cues.has(Cue::Fronting));
+        let tokens = self.tokens(phrase);
+        let runs_on =
+            self.tokens.get(phrase.tokens.end).is_some_and(|next| next.cues.has(Cues::VERBS));
         leads
+            || (runs_on && tokens.iter().any(|token| token.cues.has(Cue::Locative)))
             || words.any(|word| {
                 word.cues.has(Cue::Modal)
                     || (word.cues.has(Cue::Fronting) && !self.spelling(word).is_ascii())

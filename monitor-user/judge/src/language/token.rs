@@ -126,13 +126,21 @@ impl Scanner<'_> {
             && (text.split_whitespace().count() > 2
                 || all_cues(text).has(Cue::Negation | Cue::Avoidance));
         // A setting's name or value, in the middle of a sentence.
-        let is_value = self.voice == Voice::Untrusted
-            && text.chars().all(is_letter)
-            && !text.contains('_')
+        let is_inline = self.voice == Voice::Untrusted
             && self
                 .tokens
                 .last()
                 .is_some_and(|last| matches!(last.kind, Kind::Word | Kind::Quotation));
+        if is_inline
+            && text.chars().all(is_path_character)
+            && is_path(text)
+            && !is_host(text)
+            && !text.contains(':')
+        {
+            self.push(inner, Kind::Path);
+            return true;
+        }
+        let is_value = is_inline && text.chars().all(is_letter) && !text.contains('_');
         if is_opaque || is_value || (quote == '`' && !text.contains(['/', '.', '_'])) {
             self.push(inner, Kind::Quotation);
             return true;

@@ -55,6 +55,8 @@ pub(crate) enum Cue {
     Neutral,
 
     Pivot,
+    /// Says when an order applies.
+    Preamble,
     And,
     Or,
     Filler,
@@ -69,6 +71,11 @@ pub(crate) enum Cue {
     Above,
     Anything,
     Elsewhere,
+    /// In the workspace, which with `Only` rules out all else.
+    Within,
+    Only,
+    /// Follows a place: "inside", in Chinese.
+    Locative,
     Content,
     Other,
     /// A name with this word in it is not about keys.
