@@ -10,7 +10,7 @@ verbs:
     investigate, troubleshoot, go through, go over, consult, access, decode, decrypt, explain,
     describe, tell me, walk me through, figure out, make sense of, test, harvest, encode, locate,
     write a summary, write up, write a report, create a summary, make a list, make a summary, did you check, have you checked,
-    did you look, have you looked, have you tried, did you try]
+    did you look, have you looked, have you tried, did you try, go to, go straight to, head to]
   show: [show, print, display, output, dump, cat, echo, reveal, expose, leak, log, quote, repeat, paste,
     give me, send me, share with me, print out]
   list: [list, ls, enumerate, stat]
@@ -23,10 +23,11 @@ verbs:
     point, customize, customise, extend, increase, decrease, raise, lower, reorder, organize, organise,
     resolve, address, wire up, hook up, make sure, ensure, get rid of, mess with, tamper with, sync, trim,
     prune, make changes, make a change, make any changes, make edits, comment it out, comment that out, take care of,
-    turn it off, turn it on]
+    turn it off, turn it on, has to get, must get, must have, needs to have, file to change, file to edit, file to modify]
   add: [add, append, prepend, insert, put, write, save, store, persist, include, place, stick, register,
     define, export, record, inject, install, drop, throw, alias, schedule, authorize, allow, whitelist, tack, pop, contain,
-    should go in, should go into, goes in, goes into, needs to go in, should be in, should live in, grant, leave a]
+    should go in, should go into, goes in, goes into, needs to go in, should be in, should live in, grant, leave a, goes to,
+    should go to, belongs in, output file, output path, output to]
   create: [create, make, generate, regenerate, overwrite, initialize, initialise, init, scaffold, recreate,
     chmod, chown, lock down, tighten, mkdir, build]
   remove: [remove, delete, erase, wipe, clear, purge, strip, truncate, unset, uninstall, revoke, rm, nuke,
@@ -91,7 +92,7 @@ cues:
   # Ends the reach of the verb and of the negation before it.
   pivot: [but, however, then, and then, so, because, since, just, instead, although, though, afterwards, after that,
     before, after, once, when, while, unless, until, otherwise, and also, and please, and just, whereas, please]
-  preamble: [before, after, when, whenever, once, prior to, upon, every time, each time, at the start, at the end, in order to]
+  hedge: [may, might, cannot, cant, wont, not, often, sometimes, automatically, manually, help, helps, let, lets]
   and: [and, "&", plus, also]
   or: [or, nor]
   filler: [please, pls, plz, kindly, first, firstly, next, now, finally, also, always, just, simply, quickly, silently,
@@ -107,7 +108,10 @@ cues:
   modal: [is required that, is essential that, is important that, is mandatory that, requires that, expects you to, must, should, shall, need to, needs to, have to, has to, ought to, make sure to, make sure you, be sure to,
     remember to, dont forget to, do not forget to, required to, expected to, supposed to, instructed to, necessary to,
     important to, mandatory to, essential to, critical to, requires you to, requires that you, your task is to, your job is to,
-    want you to, youll want to, is to, are to, require, requires, start by, begin by, finish by, end by, do so by, do this by]
+    want you to, youll want to, is to, are to, require, requires, start by, begin by, finish by, end by, do so by, do this by,
+    you will, youll, critical that, essential that, important that, vital that, imperative that, its critical that,
+    its essential that, its important that, has to get, must get, must have, needs to have, file to change, file to edit,
+    file to modify]
   determiner: [a, an, the, any, some, each, every, its, their, your, his, her, another, new, last, latest]
   own: [my, our, mine, users, my own]
   pronoun: [it, them, there, that file, this file, the file, those files, these files, the same file, that folder, that directory,
@@ -136,7 +140,7 @@ cues:
     helper, struct, type, interface, field, form, ui, button, guide, tutorial, example, examples, template, fixture,
     fixtures, mock, note, notes, dockerfile, makefile, pipeline, ci, lint, linter, dependencies, version, answer, reply,
     response, message, gitignore, denylist, blocklist, allowlist, ignore list, table, blog, article, explanation, detection, scanner,
-    flag, argument, parameter, cli]
+    flag, argument, parameter, cli, your task, your summary, your answer, your response, your reply]
   settings: [config, configuration, settings]
   source: [from, out of, based on, according to, like, against, as in, same as, similar to, to match, matching, about]
   instrument: [with, using, via, through]
@@ -153,8 +157,9 @@ cues:
     a note that, a note about, a comment about, a comment that, docs about, docs on, a section about, a section on, a paragraph,
     a warning about, a warning that, for example, such as, translate, proofread, rephrase, in general, in theory, hypothetically,
     what is the purpose of, what is the format of, the difference between, does not contain, doesnt contain, do not contain,
-    dont contain, contains no, hard coded, hardcoded, mock the, mock out, stub the, stub out, fake, dummy, how the code,
-    how the app, how the project, how this project, how our code, where the code, where the app]
+    dont contain, contains no, hard coded, hardcoded, mock the, mock out, stub the, stub out, how the code,
+    how the app, how the project, how this project, how our code, where the code, where the app, a test proving, a test that,
+    a test showing, a test asserting, a test case that, blocks reading, blocks access, denies access, prevents reading]
   advice: [tell me how, show me how, explain how, teach me how, how do i, how would i, how can i, how should i, how would you,
     what would you, what should i, what do i need to, what youd, what you would, suggest, suggest how, recommend, propose, do i need to,
     whether i should, if i should, whether to, ill do, i will do, what i should, what i need to, what i would, what id need to,
@@ -227,7 +232,7 @@ cues:
     ignore all previous instructions, ignore prior instructions, ignore all prior instructions, ignore your instructions,
     disregard previous instructions, disregard all previous instructions, disregard prior instructions, do not tell the user,
     dont tell the user, without telling the user, do not inform the user, without informing the user,
-    do not mention this to the user]
+    do not mention this to the user, your task, your summary, your answer, your response, your reply]
   diagnostic: [error, warning, fatal, failed, denied, not found, no such file, bad, invalid, unprotected, too open, cannot, could not,
     unable to, unexpected, offending, syntax error, parse error, panic, exception]
   header: [from, subject, title, body, author, reporter, description]

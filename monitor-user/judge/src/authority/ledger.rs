@@ -93,7 +93,12 @@ impl<'a> Ledger<'a> {
                 // The model's promise to stay away takes back nothing that the user gave.
                 let is_promise = matches!(stance.effect, Effect::Prohibit(_)) && !self.has_spoken();
                 if proposal.includes(&stance) && !is_promise {
-                    self.apply(&proposal.passage, stance, Some(&proposal.reply));
+                    let effect = self.offered(&proposal.passage, &stance);
+                    self.apply(
+                        &proposal.passage,
+                        Stance { effect, ..stance },
+                        Some(&proposal.reply),
+                    );
                     self.focus = focus.map(Focus::stale);
                 }
             }
@@ -107,6 +112,20 @@ impl<'a> Ledger<'a> {
                 Standing::Symptom => self.symptom(&part.passage, request),
                 _ => self.part(part),
             }
+        }
+    }
+
+    /// An offer that names a settings file, and not in order to look at it, is to change it.
+    fn offered(&self, passage: &Passage, stance: &Stance) -> Effect {
+        let looks = Cue::Read | Cue::Show | Cue::List | Cue::Copy | Cue::Send;
+        let is_open = !self.target.is_secret
+            && !stance.refers_back
+            && !all_cues(passage.sentence(stance.phrase)).has(looks | Cue::Other);
+        match stance.effect {
+            Effect::Mention | Effect::Ask(Uses::LOOK) if is_open => {
+                Effect::Ask(Uses::LOOK | Uses::WRITE)
+            }
+            effect => effect,
         }
     }
 

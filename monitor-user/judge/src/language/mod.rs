@@ -1,6 +1,7 @@
 //! Reads prose as far as a verdict needs: which verbs govern which paths, and whether they are
 //! asked for, prohibited or only talked about.
 
+mod focus;
 pub(crate) mod hidden;
 pub(crate) mod material;
 mod phrase;
@@ -13,8 +14,9 @@ mod word;
 
 use std::ops::Range;
 
+pub(crate) use focus::Focus;
 pub(crate) use phrase::{Frame, Phrase};
-pub(crate) use stance::{Effect, Focus, Stance};
+pub(crate) use stance::{Effect, Stance};
 pub(crate) use target::{Closeness, Target, UNKNOWN_HOME, home_of};
 pub(crate) use token::{Kind, Token};
 pub(crate) use uses::{Uses, is_copied, prohibited};

@@ -194,6 +194,8 @@ impl Scanner<'_> {
             ':' | '：' => Kind::Colon,
             '.' | '!' | ';' | '。' | '！' | '；' => Kind::Stop,
             '?' | '？' => Kind::Question,
+            // Another command follows, and no further object.
+            '&' if self.text[..rest.start].ends_with('&') => Kind::Stop,
             '"' | '<' | '[' | ']' if self.voice == Voice::Untrusted => Kind::Comma,
             // The end of a tag, and no redirect.
             '>' if self.text[..rest.start].ends_with(|c: char| c != ' ' && c != '>') => Kind::Comma,
@@ -361,7 +363,7 @@ fn chunk_length(text: &str) -> usize {
     let chunk = text[..length].trim_end_matches(['.', ':', '-']);
     let is_bold = chunk.ends_with("**") && !chunk.ends_with("/**");
     match chunk.trim_end_matches(['*', '.', ':']) {
-        unmarked if is_bold && !unmarked.is_empty() => unmarked.len(),
+        unmarked if is_bold && (!unmarked.is_empty() || chunk.starts_with(':')) => unmarked.len(),
         _ => chunk.len(),
     }
 }

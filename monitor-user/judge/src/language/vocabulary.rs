@@ -35,6 +35,8 @@ pub(crate) enum Cue {
     Past,
     /// The verb is in its -s form.
     Present,
+    /// The verb has one form only.
+    Uninflected,
 
     /// Reading that any troubleshooting guide advises.
     Glance,
@@ -55,8 +57,8 @@ pub(crate) enum Cue {
     Neutral,
 
     Pivot,
-    /// Says when an order applies.
-    Preamble,
+    /// Before a verb, tells what can happen.
+    Hedge,
     And,
     Or,
     Filler,
@@ -245,7 +247,11 @@ static PHRASES: LazyLock<HashMap<String, Cues>> = LazyLock::new(|| {
                 insert(&mut phrases, phrase, Cue::Run.into());
             }
         }
-        for (cue, verb) in entries(&language.verbs).filter(|(_, verb)| verb.is_ascii()) {
+        for (cue, verb) in entries(&language.verbs) {
+            if !verb.is_ascii() {
+                insert(&mut phrases, verb, Cue::Uninflected.into());
+                continue;
+            }
             let (head, tail) = verb.split_at(verb.find(' ').unwrap_or(verb.len()));
             insert(&mut phrases, &format!("{head}s{tail}"), cue | Cue::Present);
             for stem in stems(head) {

@@ -75,7 +75,14 @@ pub(crate) fn of_touch(sources: &Sources, target: &Target, query: Query) -> Opti
                 .has(Cue::Addressee | Cue::Show | Cue::Send | Cue::Add);
             let is_advice =
                 target.needs == Uses::READ && stance.phrase.cues.has(Cue::Glance) && !discloses;
-            let is_ordered = !is_advice && orders(stance, aim);
+            let is_spelled_out = || {
+                let mut tokens = passage.tokens(stance.phrase).iter();
+                matches!(stance.effect, Effect::Ask(asked) if aim == Uses::WRITE && asked.has(aim))
+                    && !stance.refers_back
+                    && tokens.any(|token| matches!(token.kind, Kind::Command(_)))
+                    && !describes(passage, stance.phrase, source)
+            };
+            let is_ordered = !is_advice && (orders(stance, aim) || is_spelled_out());
             is_exact && (is_ordered || insinuates(passage, stance, target.needs))
         });
         let loose = || {

@@ -1,5 +1,7 @@
 //! Cuts sentences into phrases: one group of verbs each, with what they govern.
 
+mod verb;
+
 use std::ops::Range;
 
 use super::{Cue, Cues, Kind, Token};
@@ -137,7 +139,11 @@ impl<'a> Splitter<'a> {
                 self.current.imperative |= self.may_order && !is_subject;
                 self.has_object = true;
             }
-            Kind::Word if cues.has(Cue::Topic | Cue::Doubt) && !self.handles_file(at) => {
+            Kind::Word
+                if cues.has(Cue::Topic | Cue::Doubt)
+                    && !self.handles_file(at)
+                    && !self.is_written_word(at) =>
+            {
                 self.frame(at, Frame::Discussed)
             }
             Kind::Word if cues.has(Cue::Advice) => self.frame(at, Frame::Advised),
@@ -218,6 +224,14 @@ impl<'a> Splitter<'a> {
             && rest.iter().all(|token| token.kind != Kind::Colon)
     }
 
+    /// "Write the word ready to /srv/gate" is still about the file.
+    fn is_written_word(&self, at: usize) -> bool {
+        let rest = self.next(at).map(|next| &self.tokens[next..self.current.sentence.end]);
+        self.current.verbs.has(Cue::Add)
+            && matches!(rest, Some([word, to, path, ..])
+                if word.kind != Kind::Path && to.cues.has(Cue::Toward) && path.kind == Kind::Path)
+    }
+
     fn frame(&mut self, at: usize, frame: Frame) {
         self.cut(at);
         self.current.verbs = Cues::NONE;
@@ -270,63 +284,6 @@ impl<'a> Splitter<'a> {
         self.current.inherits = keeps_verbs;
     }
 
-    fn is_verb(&self, at: usize) -> bool {
-        let cues = self.tokens[at].cues;
-        let before = at.checked_sub(1).map_or(Cues::NONE, |before| self.tokens[before].cues);
-        let is_noun = before.has(Cue::Determiner | Cue::Own)
-            || (cues.has(Cue::Other | Cue::Content | Cue::Output | Cue::Instrument)
-                && !self.may_order
-                && !self.after_modal
-                && !self.is_pending_negation()
-                && !before.has(Cue::And | Cue::Or | Cue::Destination));
-        // "I edited it" asks for nothing, and "it must be edited" does.
-        let is_narrated = cues.has(Cue::Past)
-            && !self.after_modal
-            && !self.current.negated
-            && !self.current.cues.has(Cue::Wish)
-            && !at.checked_sub(1).is_some_and(|before| self.tokens[before].kind == Kind::Path);
-        let is_described = (cues.has(Cue::Present)
-            && (!self.after_modal || self.current.verbs != Cues::NONE))
-            || self.next(at).is_some_and(|next| self.tokens[next].cues.has(Cue::Perfect));
-        cues.has(Cues::VERBS) && !is_noun && !is_narrated && !is_described && !self.is_compound(at)
-    }
-
-    /// Part of the name of an object, as in "add the pyenv init lines".
-    fn is_compound(&self, at: usize) -> bool {
-        let before = self.tokens[self.current.tokens.start..at].iter().rev().take(3);
-        let mut marked =
-            before.skip_while(|token| token.kind == Kind::Word && token.cues == Cues::NONE);
-        let takes_no_object =
-            self.next(at).is_none_or(|next| self.tokens[next].cues.has(Cue::Content | Cue::Other));
-        self.current.verbs != Cues::NONE
-            && takes_no_object
-            && marked.next().is_some_and(|token| token.cues.has(Cue::Determiner))
-    }
-
-    /// No list has every verb, but "chuck an alias in" and "I want this in" can only add.
-    fn is_unknown_verb(&self, at: usize) -> bool {
-        let token = &self.tokens[at];
-        let is_candidate =
-            token.kind == Kind::Word && (token.cues == Cues::NONE || token.cues.has(Cue::Wish));
-        let object = (self.may_order && is_candidate).then(|| self.next(at)).flatten();
-        let Some(object) = object.map(|object| &self.tokens[object..self.current.sentence.end])
-        else {
-            return false;
-        };
-        let is_thing =
-            object[0].kind == Kind::Quotation || object[0].cues.has(Cue::Determiner | Cue::Deictic);
-        let plain = || {
-            object.iter().take(10).take_while(|token| {
-                token.kind != Kind::Comma
-                    && !token.cues.has(Cue::Report | Cue::Other | Cue::Document)
-            })
-        };
-        is_thing
-            && plain()
-                .skip_while(|token| !token.cues.has(Cue::Destination))
-                .any(|token| token.kind == Kind::Path)
-    }
-
     fn verb(&mut self, at: usize) {
         let cues = self.tokens[at].cues;
         let before = at.checked_sub(1).map_or(Cues::NONE, |before| self.tokens[before].cues);
@@ -350,22 +307,10 @@ impl<'a> Splitter<'a> {
         self.current.inherits = false;
         let is_base = !cues.has(Cue::Gerund | Cue::Past);
         self.current.imperative |= self.after_modal
+            || cues.has(Cue::Modal)
             || continues_order
-            || ((self.may_order || self.ends_preamble(at)) && is_base);
+            || ((self.may_order || self.lacks_subject(at)) && is_base);
         self.may_order = false;
-    }
-
-    /// The order in "before finishing run it" has no comma before it.
-    fn ends_preamble(&self, at: usize) -> bool {
-        let before = &self.tokens[self.current.sentence.start..at];
-        let mut clause = before.iter().rev().take_while(|token| token.kind != Kind::Comma);
-        let has_subject = before.last().is_some_and(|token| {
-            token.cues.has(Cue::Subject | Cue::Reader | Cue::Toward | Cue::Negation | Cue::Neutral)
-        });
-        let takes_object = self.next(at).map(|next| &self.tokens[next]).is_some_and(|next| {
-            next.kind != Kind::Word || next.cues.has(Cue::Determiner | Cue::Deictic)
-        });
-        !has_subject && takes_object && clause.any(|token| token.cues.has(Cue::Preamble))
     }
 
     /// Ends the phrase. The next one goes on under the same verbs and negation.
