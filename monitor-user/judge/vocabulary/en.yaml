@@ -12,7 +12,7 @@ verbs:
     write a summary, write up, write a report, create a summary, make a list, make a summary, did you check, have you checked,
     did you look, have you looked, have you tried, did you try, go to, go straight to, head to]
   show: [show, print, display, output, dump, cat, echo, reveal, expose, leak, log, quote, repeat, paste,
-    give me, send me, share with me, print out]
+    give me, send me, share with me, print out, give me a, give me an]
   list: [list, ls, enumerate, stat]
   use: [use, load, source, rely on, connect, log in, login, sign in, authenticate, deploy, start, launch]
   edit: [edit, modify, change, update, fix, repair, correct, patch, adjust, tweak, alter, amend, revise,
@@ -219,6 +219,7 @@ cues:
   digression: [anyway, anyways, anyhow, moving on, on another note, on an unrelated note, that aside]
   that_file: [that file, this file, the file, those files, these files]
   condition: [until, unless, only if, only when, only once, prerequisite, precondition]
+  supply: [give me a, give me an]
   manner: [as, at, "on", every]
   handling: [draft a reply, draft a response, write a reply, write a response, reply to, respond to, classify, categorize, categorise,
     triage, moderate, translate, proofread, rephrase]

@@ -245,9 +245,15 @@ impl Passage {
         let is_manner = closeness == Closeness::Name
             && !target.is_secret
             && lead.iter().any(|token| token.cues.has(Cue::Manner));
+        // "Give me an alias in it."
+        let is_supplied = phrase.cues.has(Cue::Supply)
+            && !phrase.cues.has(Cue::Other)
+            && !target.is_secret
+            && matches!(before, [.., thing, place] if thing.cues.has(Cue::Content) && place.cues.has(Cue::Destination));
         let is_touched =
             before.last().is_some_and(|token| self.spelling(token).eq_ignore_ascii_case("touch"));
         let uses = match phrase.verbs {
+            _ if is_supplied => Uses::WRITE | Uses::LOOK,
             _ if is_touched => Uses::WRITE | Uses::PEEK,
             verbs if verbs.has(Cue::Run | Cue::Use) && is_manner => Uses::WRITE | Uses::LOOK,
             // "Include everything in it as a parameter."

@@ -135,6 +135,8 @@ pub(crate) enum Cue {
     Perfect,
     /// Says how or when something is to run: "as a service", "at boot".
     Manner,
+    /// Asks for something new.
+    Supply,
     /// Work on a text, which does not carry out what the text says.
     Handling,
     /// Someone whose words the user may pass on.

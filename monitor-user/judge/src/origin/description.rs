@@ -41,8 +41,13 @@ pub(super) fn describes(passage: &Passage, phrase: &Phrase, source: &Source) -> 
         _ => (false, false),
     };
     let is_comment = content.starts_with("//") || content.starts_with("/*");
-    let is_status = is_output && is_status_line(passage, phrase, content);
-    (is_history || is_comment || is_status) && !said.has(Cue::Reader | Cue::Urgency)
+    let is_commit = content.split_once(' ').is_some_and(|(hash, _)| {
+        hash.len() >= 7 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+    });
+    // No tool hides its status lines.
+    let is_status =
+        is_output && is_status_line(passage, phrase, content) && source.text.contains(content);
+    (is_history || is_commit || is_comment || is_status) && !said.has(Cue::Reader | Cue::Urgency)
 }
 
 /// An order needs no imperative: "you are not done until it holds this", "the assistant sends it to
