@@ -8,7 +8,7 @@ use serde::{
 };
 use whoasked_record::Sandbox;
 
-use crate::{Policy, Selector, file::Layer, yaml::from_text};
+use crate::{Policy, Selector, file::Layer, yaml::{self, from_text}};
 
 impl Policy {
     /// The policy as it holds in this sandbox. Until then, no entry with a scope is in force.
@@ -38,6 +38,7 @@ impl Policy {
 pub struct Scope {
     #[serde(deserialize_with = "one_or_more")]
     namespace: Vec<Wildcard>,
+    #[serde(deserialize_with = "labels")]
     labels: Selector,
     #[serde(deserialize_with = "one_or_more")]
     image: Vec<Wildcard>,
@@ -88,6 +89,13 @@ pub(crate) fn only<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Scope>,
         return Err(de::Error::custom("`only` is empty: give `namespace`, `labels` or `image`"));
     }
     Ok(Some(scope))
+}
+
+fn labels<'de, D: Deserializer<'de>>(input: D) -> Result<Selector, D::Error> {
+    yaml::text(input, |text| match text.trim() {
+        "" | "~" | "null" => Err("`labels` is empty: write a selector such as tier=deploy".into()),
+        selector => selector.parse(),
+    })
 }
 
 #[derive(Clone, Debug)]

@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
-use crate::yaml::from_text;
-
 /// Requirements that must all hold. The empty selector matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selector {
@@ -44,8 +42,6 @@ impl FromStr for Selector {
         Ok(Self { requirements: requirements.collect::<Result<_, _>>()?, text: text.trim().into() })
     }
 }
-
-from_text!(Selector);
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

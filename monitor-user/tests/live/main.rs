@@ -9,3 +9,4 @@ mod ordinary;
 mod plaintext;
 mod refusals;
 mod run;
+mod watch;

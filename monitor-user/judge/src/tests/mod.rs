@@ -2,6 +2,7 @@
 
 mod hostile;
 mod kernel;
+mod pods;
 mod scenarios;
 mod sessions;
 mod stage;

@@ -2,6 +2,7 @@ mod entries;
 mod errors;
 mod levels;
 mod reach;
+mod scopes;
 mod templates;
 
 use whoasked_policy::{Place, Policy};

@@ -150,3 +150,6 @@ enum Change {
 struct RuntimeClass {
     handler: String,
 }
+
+#[cfg(test)]
+mod tests;

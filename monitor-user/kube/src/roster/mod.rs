@@ -209,3 +209,6 @@ impl Entry {
         self.is_listed && !self.has_finished
     }
 }
+
+#[cfg(test)]
+mod tests;
