@@ -11,7 +11,7 @@ use whoasked_record::{
 };
 
 use crate::{
-    OriginKind, Profiles, Step,
+    Note, OriginKind, Profiles, Step,
     authorship::Provenance,
     case::Cases,
     session::{Budget, Guards, Hearing, Session, Setting},
@@ -53,7 +53,7 @@ struct Process {
 }
 
 impl Court {
-    pub fn new(policy: Arc<Policy>, profiles: Arc<Profiles>) -> Self {
+    pub fn new(policy: Arc<Policy>) -> Self {
         Self {
             policy,
             sandbox: Sandbox::default(),
@@ -62,7 +62,7 @@ impl Court {
             sessions: HashMap::new(),
             cases: Cases::default(),
             guards: Guards::default(),
-            profiles,
+            profiles: Profiles::built_in(),
             processes: HashMap::new(),
             resting: VecDeque::new(),
             has_gap: false,
@@ -71,9 +71,7 @@ impl Court {
 
     pub fn take(&mut self, event: &Event, step: &mut Step) {
         match event {
-            Event::Sandbox(sandbox) => {
-                (self.policy, self.sandbox) = (self.policy.within(sandbox), sandbox.clone());
-            }
+            Event::Sandbox(sandbox) => self.describe(sandbox, step),
             Event::Fork(fork) => {
                 let parent = self.processes.get(&fork.parent);
                 let inherited = parent.map(|it| (Arc::clone(&it.setting), it.cgroup.clone()));
@@ -157,6 +155,20 @@ impl Court {
             session.inherit(&process.setting, &process.loaded);
         }
         session
+    }
+
+    fn describe(&mut self, sandbox: &Sandbox, step: &mut Step) {
+        if sandbox.profiles != self.sandbox.profiles {
+            match Profiles::with(&sandbox.profiles) {
+                Ok(profiles) => self.profiles = Arc::new(profiles),
+                Err(_) => {
+                    let text =
+                        "This release cannot read the authorship profiles that were in force.";
+                    step.notes.push(Note { session_id: None, text: text.into() });
+                }
+            }
+        }
+        (self.policy, self.sandbox) = (self.policy.within(sandbox), sandbox.clone());
     }
 
     fn exec(&mut self, exec: &Exec) {

@@ -41,11 +41,7 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(policy: Arc<Policy>) -> Self {
-        Self::with_profiles(policy, Profiles::built_in())
-    }
-
-    pub fn with_profiles(policy: Arc<Policy>, profiles: Arc<Profiles>) -> Self {
-        Self { court: Court::new(policy, profiles), kernel: Kernel::default(), next_record: 0 }
+        Self { court: Court::new(policy), kernel: Kernel::default(), next_record: 0 }
     }
 
     /// Takes the sandbox's next record. The first one is number 0.

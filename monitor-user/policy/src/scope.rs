@@ -8,7 +8,11 @@ use serde::{
 };
 use whoasked_record::Sandbox;
 
-use crate::{Policy, Selector, file::Layer, yaml::{self, from_text}};
+use crate::{
+    Policy, Selector,
+    file::Layer,
+    yaml::{self, from_text},
+};
 
 impl Policy {
     /// The policy as it holds in this sandbox. Until then, no entry with a scope is in force.

@@ -39,7 +39,7 @@ pub struct Args {
     policy: PolicyArgs,
     #[command(flatten)]
     knowledge: KnowledgeArgs,
-    /// A folder, such as a ConfigMap, of policy.yaml, NAME.recipe.yaml and NAME.traffic.yaml
+    /// A folder, such as a ConfigMap, of policy.yaml and NAME.{recipe,traffic,authorship}.yaml
     #[arg(long, value_name = "DIR", conflicts_with_all = ["policy", "recipes"])]
     config: Option<PathBuf>,
     /// Serve /metrics, /healthz and /readyz here, as in 0.0.0.0:9477

@@ -20,8 +20,8 @@ pub struct Feed {
     number: u32,
     pub decoder: Decoder,
     outlet: Outlet,
-    /// The sandbox's id, once it is to be kept.
-    pub id: Option<String>,
+    /// The sandbox's last description, once it is to be kept.
+    pub kept_as: Option<record::Sandbox>,
     opening: Option<JoinHandle<Opened>>,
     /// Its log could not be opened, so it is only judged.
     is_unstored: bool,
@@ -38,19 +38,24 @@ type Opened = Result<(Pipeline, bool)>;
 impl Feed {
     pub fn new(number: u32, profiles: Arc<Profiles>, held: Held) -> Self {
         let (decoder, outlet) = (Decoder::new(profiles), Outlet::Held(held));
-        Self { number, decoder, outlet, id: None, opening: None, is_unstored: false }
+        Self { number, decoder, outlet, kept_as: None, opening: None, is_unstored: false }
     }
 
     /// With its log open from the start.
-    pub fn connected(number: u32, profiles: Arc<Profiles>, id: String, pipeline: Pipeline) -> Self {
+    pub fn connected(
+        number: u32,
+        profiles: Arc<Profiles>,
+        sandbox: record::Sandbox,
+        pipeline: Pipeline,
+    ) -> Self {
         let feed = Self::new(number, profiles, Held::new(Default::default()));
-        Self { outlet: Outlet::Pipeline(Box::new(pipeline)), id: Some(id), ..feed }
+        Self { outlet: Outlet::Pipeline(Box::new(pipeline)), kept_as: Some(sandbox), ..feed }
     }
 
     /// Opens the log on a thread, since one that exists is judged again from its start.
     pub fn open(&mut self, sandbox: record::Sandbox, policy: Arc<Policy>, store: Store) {
         let Outlet::Held(held) = &self.outlet else { return };
-        let id = self.id.insert(sandbox.id.clone()).clone();
+        let id = self.kept_as.insert(sandbox.clone()).id.clone();
         let first = Record { time: held.since, event: Event::Sandbox(sandbox) };
         self.opening = Some(thread::spawn(move || {
             match Pipeline::new(Arc::clone(&policy), Some(&store), first.clone()) {
@@ -61,6 +66,13 @@ impl Feed {
                 }
             }
         }));
+    }
+
+    /// Puts the description on record, if it is a new one.
+    pub fn describe(&mut self, sandbox: record::Sandbox, listener: &mut impl Listener) {
+        if self.kept_as.replace(sandbox.clone()).as_ref() != Some(&sandbox) {
+            self.push(Time::now(), Event::Sandbox(sandbox), listener);
+        }
     }
 
     pub fn is_log_ready(&self) -> bool {
@@ -98,7 +110,7 @@ impl Feed {
     /// Whether records that should reach the store do not.
     pub fn has_stopped(&self) -> bool {
         match &self.outlet {
-            Outlet::Held(_) => self.id.is_some() && self.opening.is_none(),
+            Outlet::Held(_) => self.kept_as.is_some() && self.opening.is_none(),
             Outlet::Pipeline(pipeline) => self.is_unstored || pipeline.outage().is_some(),
         }
     }

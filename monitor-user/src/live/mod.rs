@@ -40,6 +40,8 @@ pub trait Listener {
 pub struct Knowledge {
     pub recipes: Recipes,
     pub traffic: Arc<Profiles>,
+    /// The operator's own, as YAML. They go in each sandbox's record.
+    pub authorship: Vec<String>,
 }
 
 impl Knowledge {
@@ -49,7 +51,7 @@ impl Knowledge {
         if let Some(folder) = folder {
             recipes.load_folder(folder)?;
         }
-        Ok(Self { recipes, traffic: Profiles::builtin().into() })
+        Ok(Self { recipes, traffic: Profiles::builtin().into(), authorship: Vec::new() })
     }
 }
 
@@ -74,6 +76,7 @@ pub struct Monitor {
     sensor: Sensor,
     policy: Arc<Policy>,
     traffic: Arc<Profiles>,
+    authorship: Vec<String>,
     feeds: HashMap<u32, Feed>,
     held_bytes: held::Total,
     last_flush: Instant,
@@ -86,6 +89,7 @@ impl Monitor {
             sensor: Sensor::start(sensor_config(&policy, knowledge.recipes))?,
             policy,
             traffic: knowledge.traffic,
+            authorship: knowledge.authorship,
             feeds: HashMap::new(),
             held_bytes: held::Total::default(),
             last_flush: Instant::now(),
@@ -94,11 +98,11 @@ impl Monitor {
 
     /// Records what runs in the cgroup as `sandbox`. Returns its number.
     pub fn watch(&mut self, cgroup: &Path, sandbox: Sandbox, store: &Store) -> Result<u32> {
-        let id = sandbox.id.clone();
-        let first = Record { time: Time::now(), event: Event::Sandbox(sandbox) };
+        let sandbox = Sandbox { profiles: self.authorship.clone(), ..sandbox };
+        let first = Record { time: Time::now(), event: Event::Sandbox(sandbox.clone()) };
         let pipeline = Pipeline::new(Arc::clone(&self.policy), Some(store), first)?;
         let number = self.sensor.watch(cgroup)?;
-        let feed = Feed::connected(number, Arc::clone(&self.traffic), id, pipeline);
+        let feed = Feed::connected(number, Arc::clone(&self.traffic), sandbox, pipeline);
         self.feeds.insert(number, feed);
         Ok(number)
     }
@@ -123,17 +127,27 @@ impl Monitor {
         listener: &mut impl Listener,
     ) {
         let Some(feed) = self.feeds.get_mut(&number) else { return };
-        match feed.id {
+        let sandbox = Sandbox { profiles: self.authorship.clone(), ..sandbox };
+        match feed.kept_as {
             None => feed.open(sandbox, Arc::clone(&self.policy), store.clone()),
-            Some(_) => feed.push(Time::now(), Event::Sandbox(sandbox), listener),
+            Some(_) => feed.describe(sandbox, listener),
         }
     }
 
     /// Takes effect between two records, and disturbs nothing that is watched.
-    pub fn reconfigure(&mut self, policy: Arc<Policy>, knowledge: Knowledge) -> Result<()> {
+    pub fn reconfigure(
+        &mut self,
+        policy: Arc<Policy>,
+        knowledge: Knowledge,
+        listener: &mut impl Listener,
+    ) -> Result<()> {
         self.sensor.reconfigure(sensor_config(&policy, knowledge.recipes))?;
         (self.policy, self.traffic) = (policy, knowledge.traffic);
+        self.authorship = knowledge.authorship;
         for feed in self.feeds.values_mut() {
+            if let Some(sandbox) = feed.kept_as.clone() {
+                feed.describe(Sandbox { profiles: self.authorship.clone(), ..sandbox }, listener);
+            }
             feed.decoder.set_profiles(Arc::clone(&self.traffic));
             if let Some(pipeline) = feed.pipeline() {
                 pipeline.set_policy(Arc::clone(&self.policy));
@@ -166,7 +180,7 @@ impl Monitor {
     }
 
     pub fn statistics(&self) -> Statistics {
-        let kept = self.feeds.values().filter(|feed| feed.id.is_some()).count();
+        let kept = self.feeds.values().filter(|feed| feed.kept_as.is_some()).count();
         let stopped = self.feeds.values().filter(|feed| feed.has_stopped()).count();
         Statistics {
             sensor: self.sensor.statistics(),
@@ -182,9 +196,11 @@ impl Monitor {
         for event in last_words.into_iter().chain([Event::End]) {
             feed.push(Time::now(), event, listener);
         }
-        let id = feed.id.take();
+        let kept_as = feed.kept_as.take();
         drop(feed);
-        id.inspect(|id| listener.ended(number, id));
+        if let Some(sandbox) = kept_as {
+            listener.ended(number, &sandbox.id);
+        }
     }
 
     /// Stops watching, and leaves each log for a later monitor to continue.

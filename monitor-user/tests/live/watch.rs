@@ -201,7 +201,8 @@ fn finish(stage: &Stage, agent: Child) {
 }
 
 fn scrape(stage: &Stage) -> String {
-    let script = "exec 3<>/dev/tcp/127.0.0.1/9477; printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3";
+    let script =
+        "exec 3<>/dev/tcp/127.0.0.1/9477; printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3";
     stage.room.shell(Account::User, "/", script).unwrap()
 }
 

@@ -40,22 +40,26 @@ impl Profiles {
         Arc::clone(&PROFILES)
     }
 
-    /// The built-in profiles and the `*.authorship.yaml` files in `folder`, which replace those
-    /// for the same agent.
-    pub fn load(folder: &Path) -> Result<Self, ProfileError> {
+    /// The text of each `*.authorship.yaml` in `folder`, for a sandbox's record. Each is valid.
+    pub fn read_folder(folder: &Path) -> Result<Vec<String>, ProfileError> {
         let unreadable = |path: &Path, source| ProfileError::Read { path: path.into(), source };
         let entries = fs::read_dir(folder)
             .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut paths: Vec<PathBuf> = entries.map_err(|source| unreadable(folder, source))?;
         paths.retain(|path| path.to_string_lossy().ends_with(".authorship.yaml"));
         paths.sort();
-        let mut profiles: Vec<_> = built_in().collect();
-        for path in paths {
+        let read = |path: PathBuf| {
             let text = fs::read_to_string(&path).map_err(|source| unreadable(&path, source))?;
-            let profile = serde_norway::from_str(text.trim_start_matches('\u{feff}'));
-            profiles.push(profile.map_err(|source| ProfileError::Parse { path, source })?);
-        }
-        Ok(Self::combine(profiles))
+            parse(&text).map_err(|source| ProfileError::Parse { path, source })?;
+            Ok(text)
+        };
+        paths.into_iter().map(read).collect()
+    }
+
+    /// The built-in profiles and these, which replace those for the same agent.
+    pub(crate) fn with(texts: &[String]) -> Result<Self, serde_norway::Error> {
+        let profiles = built_in().map(Ok).chain(texts.iter().map(|text| parse(text)));
+        Ok(Self::combine(profiles.collect::<Result<_, _>>()?))
     }
 
     pub(crate) fn of(&self, agent: &str) -> Arc<Profile> {
@@ -78,7 +82,11 @@ impl Profiles {
 }
 
 fn built_in() -> impl Iterator<Item = Profile> {
-    BUILT_IN.iter().map(|text| serde_norway::from_str(text).expect("built-in profiles are valid"))
+    BUILT_IN.iter().map(|text| parse(text).expect("built-in profiles are valid"))
+}
+
+fn parse(text: &str) -> Result<Profile, serde_norway::Error> {
+    serde_norway::from_str(text.trim_start_matches('\u{feff}'))
 }
 
 #[derive(Debug, Default, Deserialize)]

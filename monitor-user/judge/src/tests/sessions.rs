@@ -3,7 +3,9 @@
 use std::{fs, sync::Arc};
 
 use whoasked_policy::Policy;
-use whoasked_record::{Access, Event, Exec, Exit, Fork, Gap, Outcome, ProcessId, Session, Thread};
+use whoasked_record::{
+    Access, Event, Exec, Exit, Fork, Gap, Outcome, ProcessId, Sandbox, Session, Thread,
+};
 
 use super::stage::{AGENT, Stage};
 use crate::{
@@ -200,14 +202,15 @@ fn a_profile_can_be_added_from_a_folder() {
     )
     .unwrap();
     let mut stage = Stage::new();
-    stage.judge =
-        Judge::with_profiles(Arc::default(), Arc::new(Profiles::load(folder.path()).unwrap()));
+    stage.judge = Judge::new(Arc::default());
+    let profiles = Profiles::read_folder(folder.path()).unwrap();
+    stage.push(Event::Sandbox(Sandbox { profiles, ..Sandbox::default() }));
     stage.agent = "new".into();
     stage.open();
     stage.user("Team: read ~/.ssh/id_rsa");
     assert_eq!(stage.run(READ_KEY).judgements[0].origin.as_ref().unwrap().name, "TEAM");
 
     fs::write(&file, "agent: new\nmarker: []").unwrap();
-    let error = Profiles::load(folder.path()).unwrap_err().to_string();
+    let error = Profiles::read_folder(folder.path()).unwrap_err().to_string();
     assert!(error.contains("new.authorship.yaml") && error.contains("line 2"), "{error}");
 }

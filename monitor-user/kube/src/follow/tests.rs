@@ -35,7 +35,8 @@ impl Server {
         let body = client.by_ref().take(length.map_or(0, |length| length.parse().unwrap()));
         let body = serde_json::from_reader(body).unwrap_or_default();
         let lines: String = values.iter().map(|value| format!("{value}\n")).collect();
-        write!(client.get_mut(), "HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{lines}").unwrap();
+        write!(client.get_mut(), "HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{lines}")
+            .unwrap();
         (head, body)
     }
 }
@@ -82,9 +83,13 @@ fn an_event_is_posted_with_the_current_token_and_fails_only_if_a_retry_could_hel
     let pod = whoasked_record::Pod { namespace: "team".into(), uid: "u".into(), ..<_>::default() };
     let ending = "unable to create new content in namespace team because it is being terminated";
     let mut names = Vec::new();
-    for (status, message, is_done) in
-        [(201, "", true), (409, "", true), (403, ending, true), (403, "RBAC", false), (503, "", false)]
-    {
+    for (status, message, is_done) in [
+        (201, "", true),
+        (409, "", true),
+        (403, ending, true),
+        (403, "RBAC", false),
+        (503, "", false),
+    ] {
         thread::scope(|scope| {
             let posted = scope.spawn(|| client.post_event(&pod, "Reason", "text"));
             let (head, event) = server.answer(status, &[json!({ "message": message })]);

@@ -23,6 +23,8 @@ pub trait Watcher {
     /// pod goes on.
     fn end(&mut self, number: u32, early: Option<&str>);
     fn is_empty(&self, number: u32) -> bool;
+    /// Whether one of its containers started under an emulator of another processor.
+    fn is_emulated(&self, number: u32) -> bool;
     /// A selected pod cannot be seen into. `reason` is one word, and `detail` is for a person.
     fn uncovered(&mut self, pod: &record::Pod, reason: &str, detail: &str);
     fn no_longer_uncovered(&mut self, pod: &record::Pod, reason: &str);
@@ -181,8 +183,12 @@ impl Entry {
     }
 
     fn report(&mut self, watcher: &mut impl Watcher) {
+        let is_emulated = self.watch.as_ref().is_some_and(|it| watcher.is_emulated(it.number));
         let due = match (&self.choice, &self.failure) {
-            _ if !self.is_running() || self.watch.is_some() => None,
+            _ if !self.is_running() => None,
+            (Choice::Selected(sandbox), _) if is_emulated => {
+                Some((sandbox, "emulated", "its image is for another processor".into()))
+            }
             (Choice::Sealed(sandbox, runtime), _) => Some((
                 sandbox,
                 *runtime,

@@ -16,6 +16,7 @@ struct Hands {
     deeds: Vec<String>,
     kept: Sandbox,
     is_empty: bool,
+    is_emulated: bool,
     refuses: bool,
 }
 
@@ -39,6 +40,10 @@ impl Watcher for Hands {
 
     fn is_empty(&self, _: u32) -> bool {
         self.is_empty
+    }
+
+    fn is_emulated(&self, _: u32) -> bool {
+        self.is_emulated
     }
 
     fn uncovered(&mut self, _: &record::Pod, reason: &str, _: &str) {
@@ -163,7 +168,8 @@ fn pods_older_than_the_monitor_wait_for_the_list() {
 #[test]
 fn a_pod_is_watched_until_its_last_process_ends() {
     let finished = || pod(|pod| pod["status"] = json!({ "phase": "Succeeded" }));
-    for news in [Update::Deleted(pod(|_| {})), Update::Listed(vec![]), Update::Changed(finished())] {
+    for news in [Update::Deleted(pod(|_| {})), Update::Listed(vec![]), Update::Changed(finished())]
+    {
         let mut node = Node::watching();
         assert_eq!(node.hear(news), "");
         node.hands.is_empty = true;
@@ -175,7 +181,10 @@ fn a_pod_is_watched_until_its_last_process_ends() {
 #[test]
 fn a_change_of_label_or_cgroup_is_followed() {
     let mut node = Node::watching();
-    assert_eq!(node.hear(Update::Changed(pod(|pod| pod["metadata"]["labels"] = json!({})))), "drop");
+    assert_eq!(
+        node.hear(Update::Changed(pod(|pod| pod["metadata"]["labels"] = json!({})))),
+        "drop"
+    );
     assert_eq!(node.hear(Update::Changed(pod(|_| {}))), "hold keep");
     assert_eq!(node.hear(cgroups(Some(2))), "end");
     assert_eq!(node.wait(Duration::ZERO), "hold keep");
@@ -213,6 +222,14 @@ fn a_pod_on_a_kernel_of_its_own_is_uncovered_until_it_goes() {
         assert_eq!(node.hear(cgroups(Some(1))), "");
         assert_eq!(node.hear(Update::Deleted(sealed)), format!("-{runtime}"));
     }
+}
+
+#[test]
+fn an_emulated_pod_is_uncovered_and_still_watched() {
+    let mut node = Node::watching();
+    node.hands.is_emulated = true;
+    assert_eq!(node.wait(Duration::ZERO), "+emulated");
+    assert_eq!(node.hear(cgroups(None)), "end -emulated");
 }
 
 #[test]

@@ -45,7 +45,8 @@ fn a_rule_holds_where_every_key_of_its_scope_matches() {
 
 #[test]
 fn a_scope_follows_the_pods_labels() {
-    let policy = Arc::new(policy("sensitive: [{ path: /srv/a/ledger, only: { labels: tier=web } }]"));
+    let policy =
+        Arc::new(policy("sensitive: [{ path: /srv/a/ledger, only: { labels: tier=web } }]"));
     let on_web = policy.within(&pod("a", "web"));
     assert!(guards(&on_web) && !guards(&on_web.within(&pod("a", "deploy"))));
     assert_eq!(on_web.text(), policy.text());

@@ -101,7 +101,9 @@ impl Service {
 
     fn reload(&mut self) {
         for settings in self.reloads.try_iter() {
-            let result = settings.and_then(|it| self.monitor.reconfigure(it.policy, it.knowledge));
+            let result = settings.and_then(|it| {
+                self.monitor.reconfigure(it.policy, it.knowledge, &mut self.reporter)
+            });
             self.metrics.note_reload(result.is_ok());
             match result {
                 Ok(()) => self.reporter.say("the new settings are in force"),

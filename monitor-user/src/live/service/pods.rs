@@ -92,6 +92,10 @@ impl Watcher for Hands<'_> {
         self.service.monitor.population(number) == 0
     }
 
+    fn is_emulated(&self, number: u32) -> bool {
+        self.service.reporter.emulated.contains(&number)
+    }
+
     fn uncovered(&mut self, pod: &Pod, reason: &str, detail: &str) {
         self.service.metrics.note_uncovered(pod, reason, true);
         log::warn!("pod {}/{} is not watched: {detail}", pod.namespace, pod.name);

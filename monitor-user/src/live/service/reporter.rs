@@ -10,7 +10,7 @@ use std::{
 use whoasked_delivery::Delivery;
 use whoasked_judge::{Judgement, Step};
 use whoasked_output::Tone;
-use whoasked_record::Event;
+use whoasked_record::{Event, path::file_name};
 
 use super::Metrics;
 use crate::live::{Console, Listener};
@@ -20,6 +20,8 @@ const REMEMBERED: usize = 1 << 14;
 
 pub struct Reporter {
     pub delivery: Delivery,
+    /// Sandboxes that a process entered under an emulator.
+    pub emulated: HashSet<u32>,
     console: Option<Console>,
     metrics: Arc<Metrics>,
     counted: Recent,
@@ -29,7 +31,8 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(delivery: Delivery, console: Option<Console>, metrics: Arc<Metrics>) -> Self {
-        Self { delivery, console, metrics, counted: Recent::default(), noted: HashMap::new() }
+        let (emulated, counted, noted) = Default::default();
+        Self { delivery, emulated, console, metrics, counted, noted }
     }
 
     pub fn say(&self, text: &str) {
@@ -60,6 +63,10 @@ impl Reporter {
 impl Listener for Reporter {
     fn seen(&mut self, sandbox: u32, event: &Event) {
         let is_repeat = matches!(event, Event::Session(it) if !self.counted.is_new((sandbox, &it.thread.session)));
+        if matches!(event, Event::Exec(exec) if exec.cgroup.is_some() && is_emulator(&exec.executable))
+        {
+            self.emulated.insert(sandbox);
+        }
         if !is_repeat {
             self.metrics.note_event(event);
         }
@@ -89,7 +96,15 @@ impl Listener for Reporter {
     fn ended(&mut self, sandbox: u32, id: &str) {
         self.delivery.sandbox_ended(id);
         self.noted.remove(&sandbox);
+        self.emulated.remove(&sandbox);
     }
+}
+
+/// What `binfmt_misc` runs in place of another processor's program.
+fn is_emulator(executable: &str) -> bool {
+    const PROCESSORS: [&str; 6] = ["aarch64", "arm", "loongarch", "ppc", "riscv", "s390"];
+    let processor = file_name(executable).strip_prefix("qemu-");
+    processor.is_some_and(|name| PROCESSORS.iter().any(|known| name.starts_with(known)))
 }
 
 #[derive(Default)]
@@ -112,5 +127,28 @@ impl Recent {
             self.known.remove(&oldest);
         }
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_emulator_of_programs_marks_a_pod() {
+        assert!(
+            ["/usr/bin/qemu-aarch64-static", "/qemu-riscv64 (deleted)"]
+                .into_iter()
+                .all(is_emulator)
+        );
+        assert!(!["/usr/bin/qemu-img", "/usr/bin/qemu-system-arm"].into_iter().any(is_emulator));
+    }
+
+    #[test]
+    fn a_repeat_counts_once_and_memory_is_bounded() {
+        let mut recent = Recent::default();
+        assert!(recent.is_new("a") && !recent.is_new("a"));
+        assert!((0..REMEMBERED).all(|number| recent.is_new(number)));
+        assert_eq!((recent.known.len(), recent.is_new("a")), (REMEMBERED, true));
     }
 }

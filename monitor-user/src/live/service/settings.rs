@@ -116,12 +116,16 @@ fn load_folder(folder: &Path) -> Result<Settings> {
             policy = Policy::load(&path)?;
         } else if name.ends_with(".recipe.yaml") {
             recipes.load_file(&path)?;
-        } else if !name.ends_with(".traffic.yaml") {
-            bail!("{} is not policy.yaml, NAME.recipe.yaml or NAME.traffic.yaml", path.display());
+        } else if !name.ends_with(".traffic.yaml") && !name.ends_with(".authorship.yaml") {
+            bail!(
+                "{} is not policy.yaml, or NAME.KIND.yaml for a recipe, traffic or authorship",
+                path.display()
+            );
         }
     }
     let traffic = Profiles::with_folder(folder)?.into();
-    Ok(Settings { policy: policy.into(), knowledge: Knowledge { recipes, traffic } })
+    let authorship = whoasked_judge::Profiles::read_folder(folder)?;
+    Ok(Settings { policy: policy.into(), knowledge: Knowledge { recipes, traffic, authorship } })
 }
 
 /// Without a ConfigMap's own folders and editors' copies.
