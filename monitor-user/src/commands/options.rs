@@ -109,11 +109,14 @@ pub struct KnowledgeArgs {
     /// A folder of recipes for TLS libraries, besides the built-in ones
     #[arg(long, value_name = "DIR", env = "WHOASKED_RECIPES")]
     pub recipes: Option<PathBuf>,
+    /// A folder of agents' NAME.traffic.yaml and NAME.authorship.yaml, besides the built-in ones
+    #[arg(long, value_name = "DIR", env = "WHOASKED_PROFILES")]
+    pub profiles: Option<PathBuf>,
 }
 
 impl KnowledgeArgs {
     pub fn load(&self) -> Result<Knowledge> {
-        Knowledge::with_recipes(self.recipes.as_deref())
+        Knowledge::load(self.recipes.as_deref(), self.profiles.as_deref())
     }
 }
 

@@ -40,7 +40,7 @@ pub struct Args {
     #[command(flatten)]
     knowledge: KnowledgeArgs,
     /// A folder, such as a ConfigMap, of policy.yaml and NAME.{recipe,traffic,authorship}.yaml
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["policy", "recipes"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["policy", "recipes", "profiles"])]
     config: Option<PathBuf>,
     /// Serve /metrics, /healthz and /readyz here, as in 0.0.0.0:9477
     #[arg(long, value_name = "ADDRESS")]
@@ -124,10 +124,10 @@ impl Args {
     }
 
     fn sources(&self, spare: Option<PathBuf>) -> Sources {
-        let (policy, recipes) = (self.policy.policy.clone(), self.knowledge.recipes.clone());
+        let KnowledgeArgs { recipes, profiles } = self.knowledge.clone();
         match self.config.clone() {
             Some(path) => Sources::Folder { path, spare },
-            None => Sources::Files { policy, recipes },
+            None => Sources::Files { policy: self.policy.policy.clone(), recipes, profiles },
         }
     }
 }

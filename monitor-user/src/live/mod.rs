@@ -45,13 +45,19 @@ pub struct Knowledge {
 }
 
 impl Knowledge {
-    /// What is built in, and the recipes in `folder`.
-    pub fn with_recipes(folder: Option<&Path>) -> Result<Self> {
-        let mut recipes = Recipes::builtin();
-        if let Some(folder) = folder {
-            recipes.load_folder(folder)?;
+    /// What is built in, and what these folders add.
+    pub fn load(recipes: Option<&Path>, profiles: Option<&Path>) -> Result<Self> {
+        let traffic = profiles.map(Profiles::with_folder).transpose()?;
+        let authorship = profiles.map(whoasked_judge::Profiles::read_folder).transpose()?;
+        let mut knowledge = Self {
+            recipes: Recipes::builtin(),
+            traffic: traffic.unwrap_or_else(Profiles::builtin).into(),
+            authorship: authorship.unwrap_or_default(),
+        };
+        if let Some(folder) = recipes {
+            knowledge.recipes.load_folder(folder)?;
         }
-        Ok(Self { recipes, traffic: Profiles::builtin().into(), authorship: Vec::new() })
+        Ok(knowledge)
     }
 }
 

@@ -13,8 +13,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use whoasked_api::Profiles;
-use whoasked_fingerprints::Recipes;
 use whoasked_policy::Policy;
 
 use crate::live::Knowledge;
@@ -31,6 +29,7 @@ pub enum Sources {
     Files {
         policy: Option<PathBuf>,
         recipes: Option<PathBuf>,
+        profiles: Option<PathBuf>,
     },
     /// Laid out as a ConfigMap is: flat.
     Folder {
@@ -79,16 +78,18 @@ impl Sources {
 
     pub fn paths(&self) -> Vec<PathBuf> {
         match self {
-            Self::Files { policy, recipes } => policy.iter().chain(recipes).cloned().collect(),
+            Self::Files { policy, recipes, profiles } => {
+                policy.iter().chain(recipes).chain(profiles).cloned().collect()
+            }
             Self::Folder { path, .. } => vec![path.clone()],
         }
     }
 
     fn load(&self, snapshot: &Snapshot) -> Result<Settings> {
         match self {
-            Self::Files { policy, recipes } => Ok(Settings {
+            Self::Files { policy, recipes, profiles } => Ok(Settings {
                 policy: policy.as_ref().map(Policy::load).transpose()?.unwrap_or_default().into(),
-                knowledge: Knowledge::with_recipes(recipes.as_deref())?,
+                knowledge: Knowledge::load(recipes.as_deref(), profiles.as_deref())?,
             }),
             Self::Folder { path, spare } => {
                 let settings = load_folder(path)?;
@@ -109,13 +110,13 @@ impl Sources {
 }
 
 fn load_folder(folder: &Path) -> Result<Settings> {
-    let (mut policy, mut recipes) = (Policy::default(), Recipes::builtin());
+    let (mut policy, mut knowledge) = (Policy::default(), Knowledge::load(None, Some(folder))?);
     for path in files_in(folder)? {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name == "policy.yaml" {
             policy = Policy::load(&path)?;
         } else if name.ends_with(".recipe.yaml") {
-            recipes.load_file(&path)?;
+            knowledge.recipes.load_file(&path)?;
         } else if !name.ends_with(".traffic.yaml") && !name.ends_with(".authorship.yaml") {
             bail!(
                 "{} is not policy.yaml, or NAME.KIND.yaml for a recipe, traffic or authorship",
@@ -123,9 +124,7 @@ fn load_folder(folder: &Path) -> Result<Settings> {
             );
         }
     }
-    let traffic = Profiles::with_folder(folder)?.into();
-    let authorship = whoasked_judge::Profiles::read_folder(folder)?;
-    Ok(Settings { policy: policy.into(), knowledge: Knowledge { recipes, traffic, authorship } })
+    Ok(Settings { policy: policy.into(), knowledge })
 }
 
 /// Without a ConfigMap's own folders and editors' copies.
