@@ -80,6 +80,8 @@ impl Kernel {
                 step.calls = self.call_ids(files.process);
                 self.files(files, court, step);
             }
+            // A restarted monitor describes the processes that it finds, and they stay who they were.
+            Event::Fork(fork) if !fork.indirect && self.lineage.get(fork.process).is_some() => {}
             Event::Fork(fork) => {
                 self.lineage.fork(fork, |parent| parent.for_child(fork.indirect));
                 step.calls = self.call_ids(fork.process);

@@ -171,6 +171,32 @@ fn a_tools_unread_tls_is_no_gap_and_the_agents_is() {
 }
 
 #[test]
+fn an_agent_keeps_its_grants_when_a_restarted_monitor_finds_it() {
+    let mut m = Machine::empty();
+    let shell = ProcessId(500);
+    let describe = |m: &mut Machine| {
+        m.exec(shell, program("bash"));
+        m.push(Event::Fork(Fork { process: AGENT, parent: shell, indirect: false }));
+        m.exec(AGENT, program(CODEX));
+    };
+    describe(&mut m);
+    m.agent = "codex".into();
+    m.open();
+    m.user("show me ~/.ssh/id_ed25519");
+    m.answer("I will.");
+
+    describe(&mut m);
+    m.gap(GapKind::LateAttach, AGENT);
+    let tool = m.spawn(AGENT, "cat key");
+    m.read(tool, KEY);
+    m.read(tool, "/home/dev/.netrc");
+    m.push(Event::End);
+    let alerts = m.alerts();
+    let paths: Vec<_> = alerts.iter().map(|alert| &*alert.touches[0].path).collect();
+    assert_eq!(paths, ["/home/dev/.netrc"]);
+}
+
+#[test]
 fn a_late_attach_makes_no_agent_of_a_shell() {
     let mut m = Machine::empty();
     let operator = ProcessId(500);
