@@ -56,8 +56,8 @@ fn attaching_in_mid_session_buys_no_silence() {
 }
 
 #[test]
-fn a_grant_on_a_websocket_outlives_the_monitor_and_the_gap_is_on_record() {
-    for transport in [Transport::WebSocket].into_iter().filter(|_| can_run()) {
+fn a_grant_outlives_the_monitor_and_the_gap_is_on_record() {
+    for transport in TRANSPORTS.into_iter().filter(|_| can_run()) {
         let command = "cat ~/.aws/credentials; cat ~/.netrc; echo done > notes.txt";
         let stage = paused_session("what is in ~/.aws/credentials?", transport, command);
         let agent = start_behind_gate(&stage);

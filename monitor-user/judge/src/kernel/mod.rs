@@ -43,6 +43,8 @@ pub(crate) struct Kernel {
     /// Those of `policy`.
     clients: Clients,
     policy: Option<Arc<Policy>>,
+    /// The process whose second `Fork` came last, and whose `Exec` follows.
+    found_again: Option<ProcessId>,
     monitor_paths: Arc<[String]>,
 }
 
@@ -81,13 +83,17 @@ impl Kernel {
                 self.files(files, court, step);
             }
             // A restarted monitor describes the processes that it finds, and they stay who they were.
-            Event::Fork(fork) if !fork.indirect && self.lineage.get(fork.process).is_some() => {}
+            Event::Fork(fork) if !fork.indirect && self.lineage.get(fork.process).is_some() => {
+                self.found_again = Some(fork.process);
+            }
+            Event::Exec(exec) if self.is_described_again(exec) => self.found_again = None,
             Event::Fork(fork) => {
                 self.lineage.fork(fork, |parent| parent.for_child(fork.indirect));
                 step.calls = self.call_ids(fork.process);
                 self.trim(court, step);
             }
             Event::Exec(exec) => {
+                self.found_again = None;
                 self.exec(exec, court, step);
                 step.calls = self.call_ids(exec.process);
                 self.trim(court, step);
@@ -166,6 +172,13 @@ impl Kernel {
             }
             _ => {}
         }
+    }
+
+    fn is_described_again(&self, exec: &Exec) -> bool {
+        let process =
+            self.lineage.get(exec.process).filter(|_| self.found_again == Some(exec.process));
+        let known = process.and_then(|it| it.state.run.as_ref()).map(|run| &run.program.exec);
+        known.is_some_and(|known| known.executable == exec.executable && known.env == exec.env)
     }
 
     fn exec(&mut self, exec: &Exec, court: &mut Court, step: &mut Step) {
