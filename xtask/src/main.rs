@@ -1,7 +1,9 @@
 //! Builds, tests and demonstrates whoasked: see `docs/development.md`.
 
+mod cluster;
 mod demo;
 mod ebpf;
+mod image;
 mod install;
 mod shell;
 mod test;
@@ -50,6 +52,12 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Build the monitor's container image into target/image/whoasked.tar.
+    Image,
+    /// Generate deploy/whoasked.yaml from the chart.
+    Manifest,
+    /// Install the chart on a real single-node Kubernetes cluster, and test it there.
+    Cluster(cluster::Options),
     /// Cargo starts each test binary through this.
     #[command(hide = true)]
     Runner {
@@ -68,6 +76,9 @@ fn main() -> Result<()> {
         Task::Test { steps } => test::run(&steps),
         Task::Live { arguments } => test::live(&arguments),
         Task::Vm { kernel, arguments } => vm::run(kernel.as_deref(), &arguments),
+        Task::Image => image::run(),
+        Task::Manifest => cluster::update_manifest(),
+        Task::Cluster(options) => cluster::run(&options),
         Task::Runner { binary, arguments } => test::exec(&binary, &arguments),
     }
 }
@@ -75,5 +86,6 @@ fn main() -> Result<()> {
 fn setup() -> Result<()> {
     ebpf::Toolchain::install()?;
     test::install_tools()?;
+    cluster::install_tools()?;
     vm::install_tools()
 }

@@ -1,0 +1,3 @@
+route: { receiver: nobody }
+receivers:
+  - name: nobody
