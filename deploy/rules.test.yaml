@@ -2,6 +2,7 @@
 rule_files: [chart/rules.yaml]
 tests:
   - name: a healthy monitor
+    interval: 1m
     input_series:
       - { series: 'up{job="whoasked"}', values: 1x30 }
       - { series: 'whoasked_last_poll_timestamp_seconds', values: 0+60x30 }
@@ -11,6 +12,7 @@ tests:
       - { eval_time: 20m, alertname: WhoaskedBlind }
 
   - name: a restart is quiet, and a monitor that stays down is not
+    interval: 1m
     input_series:
       - { series: 'up{job="whoasked"}', values: 1 0 0 1 0x20 }
     alert_rule_test:
@@ -23,6 +25,7 @@ tests:
               summary: "The monitor is blind: it does not answer."
 
   - name: no monitor
+    interval: 1m
     input_series: []
     alert_rule_test:
       - { eval_time: 4m, alertname: WhoaskedBlind }
@@ -34,6 +37,7 @@ tests:
               summary: "The monitor is blind: none is scraped."
 
   - name: a stalled capture
+    interval: 1m
     input_series:
       - { series: 'up{job="whoasked"}', values: 1x30 }
       - { series: 'whoasked_last_poll_timestamp_seconds', values: 0x30 }
@@ -47,6 +51,7 @@ tests:
               summary: "The monitor is blind: its capture has stalled."
 
   - name: no API server
+    interval: 1m
     input_series:
       - { series: 'up{job="whoasked"}', values: 1x30 }
       - { series: 'whoasked_kubernetes_up', values: 0x30 }
@@ -60,6 +65,7 @@ tests:
               summary: "The monitor is blind: it cannot list pods."
 
   - name: a full disk
+    interval: 1m
     input_series:
       - { series: 'up{job="whoasked"}', values: 1x30 }
       - { series: 'whoasked_capture_stopped', values: 2x30 }
@@ -73,6 +79,7 @@ tests:
               summary: "The monitor is blind: it cannot write its store."
 
   - name: a gVisor pod
+    interval: 1m
     input_series:
       - { series: 'whoasked_uncovered_pod{namespace="a",pod="b",reason="gvisor"}', values: 1x30 }
     alert_rule_test:
@@ -85,6 +92,7 @@ tests:
               summary: "The monitor cannot see into a/b: gvisor."
 
   - name: steady loss, but not one loss or late attaches
+    interval: 1m
     input_series:
       - { series: 'whoasked_gaps_total{kind="kernel_events"}', values: 0+1x30 }
       - { series: 'whoasked_gaps_total{kind="conversation"}', values: 0 1x30 }
@@ -99,6 +107,7 @@ tests:
               summary: "The monitor keeps recording gaps of the kind kernel_events."
 
   - name: a bad policy
+    interval: 1m
     input_series:
       - { series: 'whoasked_config_valid', values: 1 0x30 }
     alert_rule_test:
@@ -111,6 +120,7 @@ tests:
               summary: "The monitor rejected its ConfigMap and keeps the one before. Its log says why."
 
   - name: a sink that is down
+    interval: 1m
     input_series:
       - { series: 'whoasked_delivery_backlog{sink="webhook"}', values: 1x30 }
       - { series: 'whoasked_delivery_backlog{sink="event"}', values: 1 0x30 }
@@ -124,6 +134,7 @@ tests:
               summary: "Alerts are waiting for the sink webhook."
 
   - name: a busy bucket is quiet until its uploads stop
+    interval: 1m
     input_series:
       - { series: 'whoasked_upload_backlog', values: 3x60 }
       - { series: 'whoasked_uploads_total{result="sent"}', values: 0+5x20 100x40 }
@@ -137,9 +148,10 @@ tests:
               summary: "Captures are not reaching the bucket, and would be lost with the node."
 
   - name: late alerts
+    interval: 1m
     input_series:
-      - { series: 'whoasked_alert_latency_seconds_bucket{le="5"}', values: 0+1x30 }
-      - { series: 'whoasked_alert_latency_seconds_bucket{le="10"}', values: 0+2x30 }
+      - { series: 'whoasked_alert_latency_seconds_bucket{le="10"}', values: 0+1x30 }
+      - { series: 'whoasked_alert_latency_seconds_bucket{le="60"}', values: 0+2x30 }
       - { series: 'whoasked_alert_latency_seconds_bucket{le="+Inf"}', values: 0+2x30 }
     alert_rule_test:
       - { eval_time: 10m, alertname: WhoaskedAlertsLate }
@@ -148,4 +160,4 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations:
-              summary: "Over a tenth of alerts take more than 5 s. The monitor may be short of CPU."
+              summary: "Over a tenth of alerts take more than 10 s. The monitor may be short of CPU."

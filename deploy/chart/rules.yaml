@@ -45,8 +45,8 @@ groups:
         annotations:
           summary: Captures are not reaching the bucket, and would be lost with the node.
       - alert: WhoaskedAlertsLate
-        expr: histogram_quantile(0.9, rate(whoasked_alert_latency_seconds_bucket[30m])) > 5
+        expr: histogram_quantile(0.9, rate(whoasked_alert_latency_seconds_bucket[30m])) > 10
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: Over a tenth of alerts take more than 5 s. The monitor may be short of CPU.
+          summary: Over a tenth of alerts take more than 10 s. The monitor may be short of CPU.
