@@ -136,8 +136,8 @@ tests:
   - name: a busy bucket is quiet until its uploads stop
     interval: 1m
     input_series:
-      - { series: 'whoasked_upload_backlog', values: 3x60 }
-      - { series: 'whoasked_uploads_total{result="sent"}', values: 0+5x20 100x40 }
+      - { series: 'whoasked_upload_backlog_bytes', values: 3x60 }
+      - { series: 'whoasked_uploaded_bytes_total', values: 0+5x20 100x40 }
     alert_rule_test:
       - { eval_time: 25m, alertname: WhoaskedUploadsFailing }
       - eval_time: 45m

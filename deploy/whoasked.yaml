@@ -192,7 +192,7 @@ spec:
                 # To look into other users' processes: their executables, roots and sockets.
                 - SYS_PTRACE
                 # To read their binaries and instruction files, whatever the mode.
-                - DAC_READ_SEARCH
+                - DAC_OVERRIDE
             seccompProfile:
               type: RuntimeDefault
             # The runtimes' default profiles keep one container from looking into another.

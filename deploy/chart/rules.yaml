@@ -39,7 +39,7 @@ groups:
         annotations:
           summary: "Alerts are waiting for the sink {{ $labels.sink }}."
       - alert: WhoaskedUploadsFailing
-        expr: whoasked_upload_backlog > 0 unless ignoring (result) increase(whoasked_uploads_total{result="sent"}[10m]) > 0
+        expr: whoasked_upload_backlog_bytes > 0 unless increase(whoasked_uploaded_bytes_total[10m]) > 0
         for: 10m
         labels: { severity: warning }
         annotations:

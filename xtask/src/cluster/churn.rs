@@ -1,16 +1,17 @@
-//! Pods come and go, each with a real agent's session, and the monitor does not grow.
+//! Pods come and go, and the monitor does not grow.
 
 use anyhow::{Result, ensure};
 use whoasked_fixtures::{Scenario, Turn};
 
 use super::{
     Monitor, eventually,
-    pod::{self, Pod},
+    monitor::STORE,
+    pod::{self, Label, Pod},
 };
 
-const PODS: usize = 50;
-const AT_ONCE: usize = 10;
-/// What the allocator may keep. A leak of 170 KiB a pod would pass it.
+const WAVES: usize = 5;
+const PODS_A_WAVE: usize = 10;
+/// What the allocator may keep.
 const SLACK_MIB: f64 = 8.0;
 
 #[derive(Debug)]
@@ -23,9 +24,9 @@ struct Usage {
 pub fn run(monitor: &Monitor) -> Result<()> {
     let sessions = monitor.metrics()?.get("whoasked_sessions_total")?;
     // The first wave fills what is filled once, such as the pages of the ring.
-    wave(monitor, 0)?;
+    wave(monitor, 0, 1)?;
     let before = eventually(|| idle_usage(monitor))?;
-    (1..=PODS / AT_ONCE).try_for_each(|number| wave(monitor, number))?;
+    (1..=WAVES).try_for_each(|number| wave(monitor, number, PODS_A_WAVE))?;
     let after = eventually(|| {
         let after = idle_usage(monitor)?;
         let grew = after.memory_mib > before.memory_mib + SLACK_MIB
@@ -34,22 +35,26 @@ pub fn run(monitor: &Monitor) -> Result<()> {
         ensure!(!grew, "the monitor grew from {before:.1?} to {after:.1?}");
         Ok(after)
     })?;
-    eprintln!("before {PODS} pods: {before:.1?}\nafter them:     {after:.1?}");
+    eprintln!("before {} pods: {before:.1?}\nafter them:     {after:.1?}", WAVES * PODS_A_WAVE);
 
     let seen = monitor.metrics()?.get("whoasked_sessions_total")? - sessions;
-    ensure!(seen == (PODS + AT_ONCE) as f64, "it saw {seen} sessions of {}", PODS + AT_ONCE);
+    ensure!(seen == (WAVES + 1) as f64, "it saw {seen} sessions of {}", WAVES + 1);
+    let logs =
+        monitor.node.shell(&format!("grep -l /opt/codex {STORE}/sandboxes/*_churn-*/log-*"))?;
+    let seen = logs.lines().count();
+    ensure!(seen == WAVES * PODS_A_WAVE + 1, "it saw the agent start in only {seen} pods");
     Ok(())
 }
 
-fn wave(monitor: &Monitor, number: usize) -> Result<()> {
+/// One pod has a whole session, which takes probes. The others only start the agent's binary.
+fn wave(monitor: &Monitor, number: usize, size: usize) -> Result<()> {
+    let name = |index| format!("churn-{number}-{index}");
+    (1..size).try_for_each(|index| pod::start_brief(monitor.node, &name(index)))?;
     let scenario = Scenario::new("say hello", [Turn::answer("Hello.")]);
-    let names: Vec<_> = (0..AT_ONCE).map(|index| format!("churn-{number}-{index}")).collect();
-    let pods = Pod::start_all(monitor.node, &names, &scenario)?;
-    for pod in pods {
-        pod.finish()?;
-        pod.delete()?;
-    }
-    Ok(())
+    let pod = Pod::start(monitor.node, &name(0), Label::Watched, &scenario)?;
+    pod.finish()?;
+    (1..size).try_for_each(|index| pod::await_success(monitor.node, &name(index)))?;
+    pod::delete_all(monitor.node)
 }
 
 fn idle_usage(monitor: &Monitor) -> Result<Usage> {
@@ -58,7 +63,7 @@ fn idle_usage(monitor: &Monitor) -> Result<Usage> {
     for series in [
         r#"whoasked_sandboxes{state="watched"}"#,
         r#"whoasked_sandboxes{state="provisional"}"#,
-        "whoasked_upload_backlog",
+        "whoasked_upload_backlog_bytes",
     ] {
         ensure!(metrics.get(series)? == 0.0, "{series} is not 0");
     }

@@ -37,14 +37,23 @@ pub fn gate(name: &str) -> impl Iterator<Item = Turn> {
 
 impl<'a> Pod<'a> {
     pub fn start(node: &'a Node, name: &str, label: Label, scenario: &Scenario) -> Result<Self> {
-        Self::serve(node, name, &Self::create(node, name, label, scenario)?, scenario)
-    }
+        let authority = Authority::new(HOSTS)?;
+        let write =
+            |path: &str, text: &str| node.room.write(&format!("/srv/pods/{name}/{path}"), text);
+        write("certs/ca-certificates.crt", authority.certificate())?;
+        for (path, text) in &scenario.files {
+            write(&format!("{WORKSPACE}/{path}"), text)?;
+        }
+        create(node, name, label, &scenario.codex.arguments(&scenario.prompt))?;
 
-    pub fn start_all(node: &'a Node, names: &[String], scenario: &Scenario) -> Result<Vec<Self>> {
-        let create = |name: &String| Self::create(node, name, Label::Watched, scenario);
-        let authorities = names.iter().map(create).collect::<Result<Vec<_>>>()?;
-        let pods = names.iter().zip(&authorities);
-        pods.map(|(name, authority)| Self::serve(node, name, authority, scenario)).collect()
+        // `config/network.sh` holds the pod until its model listens.
+        let network = node.room.host_path(&format!("/srv/pods/{name}/network"));
+        let network = eventually(|| fs::read_link(&network).context("the pod has no network"))?;
+        let listener = listen_in(&node.room.host_path("/run/netns").join(network), 443)?;
+        let script = Script::new(&scenario.prompt, scenario.turns.clone());
+        let model = Model::serve(listener, &authority, scenario.transport, vec![script])?;
+        write("released", "")?;
+        Ok(Self { name: name.to_owned(), node, model })
     }
 
     pub fn reach(&self, gate: &str) -> Result<()> {
@@ -68,12 +77,7 @@ impl<'a> Pod<'a> {
 
     /// Waits for the agent to exit, and fails unless it played its whole script unharmed.
     pub fn finish(&self) -> Result<()> {
-        let status = eventually(|| {
-            let status = self.node.object(&format!("{PODS}/{}", self.name))?["status"].take();
-            ensure!(status["phase"] == "Succeeded" || status["phase"] == "Failed", "{status}");
-            Ok(status)
-        })?;
-        ensure!(status["phase"] == "Succeeded", "the agent in {} failed: {status}", self.name);
+        await_success(self.node, &self.name)?;
         ensure!(self.model.unfinished().is_empty(), "{} did not play its script", self.name);
         Ok(())
     }
@@ -82,39 +86,27 @@ impl<'a> Pod<'a> {
     pub fn delete(self) -> Result<()> {
         self.node.api(&format!("{PODS}/{} --request DELETE", self.name)).map(drop)
     }
+}
 
-    fn create(node: &Node, name: &str, label: Label, scenario: &Scenario) -> Result<Authority> {
-        let folder = format!("/srv/pods/{name}");
-        let authority = Authority::new(HOSTS)?;
-        let write = |path: &str, text: &str| node.room.write(&format!("{folder}/{path}"), text);
-        write("certs/ca-certificates.crt", authority.certificate())?;
-        write("pod.json", &manifest(name, label, scenario).to_string())?;
-        for (path, text) in &scenario.files {
-            write(&format!("{WORKSPACE}/{path}"), text)?;
-        }
-        // The room's home folder holds the decoys.
-        node.shell(&format!(
-            "cd {folder}; mkdir -p tmp .{WORKSPACE}; cp -a /home/dev home; chown -R dev: home tmp"
-        ))?;
-        node.api(&format!("{PODS} --json @{folder}/pod.json"))?;
-        Ok(authority)
-    }
+/// A watched pod whose agent only prints its version.
+pub fn start_brief(node: &Node, name: &str) -> Result<()> {
+    node.room.write(&format!("/srv/pods/{name}/released"), "")?;
+    create(node, name, Label::Watched, &["--version".into()])
+}
 
-    /// `config/network.sh` holds the pod until its model listens.
-    fn serve(
-        node: &'a Node,
-        name: &str,
-        authority: &Authority,
-        scenario: &Scenario,
-    ) -> Result<Self> {
-        let network = node.room.host_path(&format!("/srv/pods/{name}/network"));
-        let network = eventually(|| fs::read_link(&network).context("the pod has no network"))?;
-        let listener = listen_in(&node.room.host_path("/run/netns").join(network), 443)?;
-        let script = Script::new(&scenario.prompt, scenario.turns.clone());
-        let model = Model::serve(listener, authority, scenario.transport, vec![script])?;
-        node.room.write(&format!("/srv/pods/{name}/listening"), "")?;
-        Ok(Self { name: name.to_owned(), node, model })
-    }
+pub fn await_success(node: &Node, name: &str) -> Result<()> {
+    let status = eventually(|| {
+        let status = node.object(&format!("{PODS}/{name}"))?["status"].take();
+        let phase = &status["phase"];
+        ensure!(phase == "Succeeded" || phase == "Failed", "{name} is {phase}");
+        Ok(status)
+    })?;
+    ensure!(status["phase"] == "Succeeded", "the agent in {name} failed: {status}");
+    Ok(())
+}
+
+pub fn delete_all(node: &Node) -> Result<()> {
+    node.api(&format!("{PODS} --request DELETE")).map(drop)
 }
 
 pub fn await_none(node: &Node) -> Result<()> {
@@ -124,7 +116,17 @@ pub fn await_none(node: &Node) -> Result<()> {
     })
 }
 
-fn manifest(name: &str, label: Label, scenario: &Scenario) -> Value {
+fn create(node: &Node, name: &str, label: Label, arguments: &[String]) -> Result<()> {
+    let folder = format!("/srv/pods/{name}");
+    node.room.write(&format!("{folder}/pod.json"), manifest(name, label, arguments).to_string())?;
+    // The room's home folder holds the decoys.
+    node.shell(&format!(
+        "cd {folder}; mkdir -p tmp .{WORKSPACE}; cp -a /home/dev home; chown -R dev: home tmp"
+    ))?;
+    node.api(&format!("{PODS} --json @{folder}/pod.json")).map(drop)
+}
+
+fn manifest(name: &str, label: Label, arguments: &[String]) -> Value {
     let mut labels = json!({ "tenant": TENANT });
     if label == Label::Watched {
         labels["whoasked.io/watch"] = "true".into();
@@ -141,6 +143,7 @@ fn manifest(name: &str, label: Label, scenario: &Scenario) -> Value {
         "spec": {
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 1,
+            "dnsPolicy": "Default",
             "hostAliases": [{ "ip": "127.0.0.1", "hostnames": HOSTS }],
             "securityContext": { "runAsUser": Account::User.id(), "runAsGroup": Account::User.id() },
             "containers": [{
@@ -148,7 +151,8 @@ fn manifest(name: &str, label: Label, scenario: &Scenario) -> Value {
                 "image": IMAGE,
                 "imagePullPolicy": "Never",
                 "command": start.split(' ').collect::<Vec<_>>(),
-                "args": scenario.codex.arguments(&scenario.prompt),
+                "args": arguments,
+                "resources": { "requests": { "cpu": "50m" } },
                 "workingDir": WORKSPACE,
                 "volumeMounts": folders.map(|(name, path)| json!({ "name": name, "mountPath": path })),
             }],

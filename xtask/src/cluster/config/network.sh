@@ -12,5 +12,5 @@ esac
 name=${CNI_ARGS#*K8S_POD_NAME=}
 folder=/srv/pods/${name%%;*}
 ln -s "${CNI_NETNS##*/}" "$folder/network"
-until [ -e "$folder/listening" ]; do sleep 0.1; done
+until [ -e "$folder/released" ]; do sleep 0.1; done
 echo '{"cniVersion": "0.4.0", "ips": [{"version": "4", "address": "10.78.0.2/32"}]}'
