@@ -12,8 +12,8 @@ data:
   policy.yaml: |
     {{- toYaml $policy | nindent 4 }}
   {{- range $name, $text := .Values.files }}
-  {{- if not (regexMatch "\\.(recipe|traffic)\\.yaml$" $name) }}
-  {{- fail (printf "files: %s would be ignored: name it NAME.recipe.yaml or NAME.traffic.yaml" $name) }}
+  {{- if not (regexMatch "\\.(recipe|traffic|authorship)\\.yaml$" $name) }}
+  {{- fail (printf "files: %s would be ignored: name it NAME.recipe.yaml, NAME.traffic.yaml or NAME.authorship.yaml" $name) }}
   {{- end }}
   {{ $name }}: {{ quote $text }}
   {{- end }}

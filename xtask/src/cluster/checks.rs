@@ -84,9 +84,10 @@ fn founding(monitor: &Monitor) -> Result<()> {
         }),
     )?;
 
+    let id = alerts[0]["id"].as_str().context("the alert has no id")?;
     let events = eventually(|| {
         let events = monitor.events()?;
-        let names_both = |line: &str| line.contains("pod/founding") && line.contains("call_gate");
+        let names_both = |line: &str| line.contains("pod/founding") && line.contains(id);
         ensure!(events.lines().any(names_both), "the events are:\n{events}");
         Ok(events)
     })?;
@@ -257,10 +258,9 @@ fn evidence(monitor: &Monitor) -> Result<()> {
                 "`show` lacks {text}:\n{shown}"
             );
         }
+        node.shell(&format!("whoasked verify call_evidence --store {BUCKET}"))?;
         let replayed = node.shell(&format!(
-            "whoasked export call_evidence --store {BUCKET} -o /srv/incident.jsonl > /dev/null
-             whoasked verify /srv/incident.jsonl > /dev/null
-             whoasked replay /srv/incident.jsonl --format json || [ $? = 1 ]"
+            "whoasked replay call_evidence --store {BUCKET} --format json || [ $? = 1 ]"
         ))?;
         ensure!(json_lines(&replayed)?.last() == live.first(), "the replay gave {replayed}");
         let fleet = node.shell(&format!("whoasked replay {BUCKET} --format json || [ $? = 1 ]"))?;
