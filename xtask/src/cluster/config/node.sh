@@ -38,9 +38,10 @@ start() {
     "$@" < /dev/null > "/srv/logs/$name.log" 2>&1 &
     printf -v "$name" %s $!
 }
-mkdir -p /srv/logs /srv/pods /srv/cni /var/lib/{s3,kubernetes}
+mkdir -p /srv/logs /usr/share/prometheus/alertmanager /srv/pods /srv/cni /var/lib/{s3,kubernetes}
 install -m 755 $config/network.sh /srv/cni/network
 ln -s /opt/debian/usr/lib/cni/{ptp,host-local,loopback} /srv/cni
+mount --bind /opt/debian/usr/share/prometheus/alertmanager /usr/share/prometheus/alertmanager
 openssl ecparam -genkey -name prime256v1 -noout -out /var/lib/kubernetes/accounts.key
 echo made-up-token,admin,admin,system:masters > /var/lib/kubernetes/tokens.csv
 
