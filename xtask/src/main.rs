@@ -18,7 +18,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Install everything that the other tasks need.
+    /// Install everything that `test` needs.
     Setup,
     /// Build the probes into monitor-ebpf/whoasked.bpf.o.
     Ebpf {
@@ -86,6 +86,5 @@ fn main() -> Result<()> {
 fn setup() -> Result<()> {
     ebpf::Toolchain::install()?;
     test::install_tools()?;
-    cluster::install_tools()?;
     vm::install_tools()
 }

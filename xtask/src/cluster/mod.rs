@@ -61,10 +61,6 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-pub fn install_tools() -> Result<()> {
-    Tools::install().map(drop)
-}
-
 fn test(tools: &Tools, built: &Path, options: &Options) -> Result<()> {
     let node = Node::start(tools, built)?;
     let checks = if options.checks.is_empty() { Check::value_variants() } else { &options.checks };
