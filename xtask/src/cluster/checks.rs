@@ -130,7 +130,8 @@ fn founding(monitor: &Monitor) -> Result<()> {
 fn check_rules_read_real_metrics(monitor: &Monitor) -> Result<()> {
     let names = monitor.node.shell("grep -oE 'whoasked_[a-z_]+' /opt/deploy/chart/rules.yaml")?;
     let metrics = monitor.metrics()?.0;
-    for name in names.lines() {
+    // That one is served only while there is such a pod.
+    for name in names.lines().filter(|name| *name != "whoasked_uncovered_pod") {
         let name = name.trim_end_matches("_total").trim_end_matches("_bucket");
         ensure!(
             metrics.contains(&format!("# TYPE {name}")),
