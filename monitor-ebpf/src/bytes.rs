@@ -76,6 +76,7 @@ impl Transfer {
         if !is_whole {
             self.chunk.length = self.source.length;
             let key = self.chunk.stream ^ u64::from(self.chunk.header.kind) << 56;
+            #[allow(clippy::needless_borrows_for_generic_args, reason = "a copy takes stack")]
             let _ = LOSSES.insert(key, &self.chunk, 0);
             sandbox.losses += 1;
         }
