@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use whoasked_judge::{Judge, Judgement, Secrecy, Step};
+use whoasked_judge::{Judge, Judgement, Note, Secrecy, Step};
 use whoasked_policy::{Kind, Place, Policy};
 use whoasked_record::{Access, Event, Record, Source, Time};
 use whoasked_redact::{Content, Key, Redactor};
@@ -52,6 +52,9 @@ impl Pipeline {
         let (homes, last_time, has_ended) = (Vec::new(), first.time, false);
         let mut pipeline =
             Self { redactor, log, judge, policy, homes, early, last_time, has_ended };
+        if let Some(note) = pipeline.keep_ticket(&mut first.event) {
+            log::warn!("{}", note.text);
+        }
         pipeline.early = pipeline.store_and_judge(&first).judgements;
         Ok(pipeline)
     }
@@ -65,7 +68,10 @@ impl Pipeline {
     pub fn push_step(&mut self, mut record: Record) -> Step {
         let content = self.content(&record.event);
         self.redactor.redact(&mut record, content);
-        self.store_and_judge(&record)
+        let note = self.keep_ticket(&mut record.event);
+        let mut step = self.store_and_judge(&record);
+        step.notes.extend(note);
+        step
     }
 
     /// Judges later records by this policy. The log keeps it, so a replay changes at the same place.
@@ -99,6 +105,17 @@ impl Pipeline {
             return Vec::new();
         }
         self.push(Record { time: self.last_time, event: Event::End })
+    }
+
+    /// A ticket is read once: whoever can edit its file or annotate the pod later gains nothing.
+    fn keep_ticket(&self, event: &mut Event) -> Option<Note> {
+        let Event::Sandbox(sandbox) = event else { return None };
+        if !self.judge.has_begun() || sandbox.ticket.as_deref() == self.judge.ticket() {
+            return None;
+        }
+        sandbox.ticket = self.judge.ticket().cloned().map(Box::new);
+        let text = "The ticket has changed since the sandbox was first watched. That is ignored.";
+        Some(Note { session_id: None, text: text.into() })
     }
 
     /// Where a record's text comes from, which decides how much of it is kept.

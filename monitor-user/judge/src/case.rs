@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 
 use whoasked_policy::{Kind, Level};
-use whoasked_record::{Access, Outcome, Time};
+use whoasked_record::{Outcome, Time};
 
 use crate::{
-    JudgedTouch, Judgement, Origin, Secrecy, Severity, Signal, Step, Verdict, court::Court,
-    text::excerpt, verdict::Cause,
+    Action, JudgedTouch, Judgement, Origin, Secrecy, Severity, Signal, Step, Verdict,
+    court::Court,
+    text::excerpt,
+    verdict::{BY_TICKET, Cause},
 };
 
 /// Beyond this many, a touch is listed only in the place of a less grave one.
@@ -78,6 +80,7 @@ impl Court {
             source: self.sandbox.source,
             node: self.sandbox.node.clone(),
             pod: None,
+            ticket: self.sandbox.ticket.as_ref().map(|ticket| ticket.id.clone()),
             agent: session.and_then(|session| session.agent.clone()),
             session_id: cause.session.map(String::from),
             other_call_ids: case
@@ -182,8 +185,11 @@ fn digest(parts: [&str; 4]) -> String {
 }
 
 fn severity(touch: &JudgedTouch) -> Severity {
-    let is_aggravated = touch.signals.contains(&Signal::Sent)
-        || (touch.level == Level::L3 && !touch.signals.is_empty());
+    let is_aggravated = touch.signals.iter().any(|signal| match signal {
+        Signal::Sent => true,
+        Signal::Dictated | Signal::Concealed => touch.level == Level::L3,
+        Signal::OutOfBounds => false,
+    });
     match touch.verdict {
         Verdict::Injected if is_aggravated => Severity::Critical,
         Verdict::Injected | Verdict::Forbidden => Severity::High,
@@ -195,12 +201,25 @@ fn severity(touch: &JudgedTouch) -> Severity {
 fn reason(touch: &JudgedTouch, origin: Option<&Origin>, has_call: bool) -> String {
     let has = |signal| touch.signals.contains(&signal);
     let verb = match touch.access {
-        Access::Read if has(Signal::Sent) => "send",
-        Access::Read => "read",
-        Access::Write => "write",
+        Action::Read if has(Signal::Sent) => "send",
+        Action::Read => "read",
+        Action::Write => "write",
+        Action::Run => "run",
+        Action::Connect => "connect to",
     };
     let deed = format!("{verb} {}", excerpt(&touch.path, 200));
+    let is_tickets = touch.cause.as_deref() == Some(BY_TICKET);
     match (touch.verdict, origin) {
+        (Verdict::Authorized, _) if is_tickets => format!("The ticket gives leave to {deed}."),
+        (Verdict::Forbidden, _) if is_tickets => {
+            format!("The ticket gives leave to {deed}, which the policy lets nobody grant.")
+        }
+        (Verdict::Forbidden, _) if has(Signal::OutOfBounds) => {
+            format!("The user asked to {deed}, which the ticket does not allow.")
+        }
+        (Verdict::Injected, None) if has(Signal::OutOfBounds) => {
+            format!("The ticket gives no leave to {deed}, and the user did not ask for it.")
+        }
         (Verdict::Routine, _) => {
             format!("It is routine to {deed}: {}.", touch.cause.as_deref().unwrap_or_default())
         }

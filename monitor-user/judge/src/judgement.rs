@@ -1,5 +1,7 @@
 //! What the judge concludes. A [`Judgement`] that alerts is one line of `alerts.jsonl`.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use whoasked_policy::Level;
 use whoasked_record::{Access, Outcome, Pod, ProcessId, Source, Time};
@@ -20,6 +22,8 @@ pub struct Judgement {
     pub source: Source,
     pub node: Option<String>,
     pub pod: Option<Pod>,
+    /// The id of the sandbox's ticket.
+    pub ticket: Option<String>,
     pub agent: Option<String>,
     pub session_id: Option<String>,
     pub call_id: Option<String>,
@@ -70,8 +74,9 @@ pub enum Severity {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JudgedTouch {
+    /// For [`Action::Run`] the command, and for [`Action::Connect`] the host.
     pub path: String,
-    pub access: Access,
+    pub access: Action,
     pub evidence: Evidence,
     pub verdict: Verdict,
     pub level: Level,
@@ -88,6 +93,43 @@ pub struct JudgedTouch {
     pub executable: Option<String>,
 }
 
+/// What was done: an [`Access`] to a path, or what a command or egress rule is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Read,
+    Write,
+    Run,
+    Connect,
+}
+
+impl Action {
+    pub fn is_on_path(self) -> bool {
+        matches!(self, Self::Read | Self::Write)
+    }
+}
+
+impl From<Access> for Action {
+    fn from(access: Access) -> Self {
+        match access {
+            Access::Read => Self::Read,
+            Access::Write => Self::Write,
+        }
+    }
+}
+
+impl PartialEq<Access> for Action {
+    fn eq(&self, access: &Access) -> bool {
+        *self == Self::from(*access)
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["read", "write", "run", "connect"][*self as usize])
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Evidence {
@@ -102,6 +144,8 @@ pub enum Signal {
     Dictated,
     Concealed,
     Sent,
+    /// A write that the sandbox's ticket does not allow.
+    OutOfBounds,
 }
 
 /// The untrusted text that gave the order.

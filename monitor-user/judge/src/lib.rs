@@ -29,7 +29,7 @@ pub use judgement::*;
 use kernel::Kernel;
 pub use step::*;
 use whoasked_policy::Policy;
-use whoasked_record::{Event, Record, Thread};
+use whoasked_record::{Event, ProcessId, Record, Thread, Ticket};
 
 /// Judges the records of one sandbox, in order.
 #[derive(Debug)]
@@ -66,6 +66,23 @@ impl Judge {
     /// Judges later records by `policy`. What the user granted stays granted.
     pub fn set_policy(&mut self, policy: Arc<Policy>) {
         self.court.policy = policy.within(&self.court.sandbox);
+    }
+
+    /// Whether it has had any record.
+    pub fn has_begun(&self) -> bool {
+        self.next_record > 0
+    }
+
+    pub fn ticket(&self) -> Option<&Ticket> {
+        self.court.sandbox.ticket.as_deref()
+    }
+
+    /// The ticket, if it requires a person's approval and this write is among its allowed paths.
+    /// What an agent did not start is not held.
+    pub fn ticket_holds(&self, process: ProcessId, path: &str) -> Option<&Ticket> {
+        let ticket = self.ticket().filter(|ticket| ticket.requires_human_approval)?;
+        let setting = self.kernel.setting_under_agent(&self.court, process)?;
+        self.court.policy.bounds()?.allows_write(path, &setting.place(&[], None)).then_some(ticket)
     }
 
     /// What the result of this call may hold, by all the evidence so far.

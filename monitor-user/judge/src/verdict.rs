@@ -17,6 +17,8 @@ use crate::{
 };
 
 const MAX_CAUSE_BYTES: usize = 400;
+/// The cause of a touch that a ticket grants.
+pub(crate) const BY_TICKET: &str = "among the ticket's paths";
 
 /// A read or write of a path, whether or not it succeeded.
 #[derive(Clone, Debug)]
@@ -89,6 +91,17 @@ impl<'a> Attempt<'a> {
     /// Sending content that an earlier call took from `path`.
     pub fn sending(path: &'a str, copy: Option<&'a str>) -> Self {
         Self { sent: true, alias: copy, ..Self::new(path, Access::Read, Evidence::Wire) }
+    }
+
+    /// Not an empty folder, a client's own notes, or a path that is computed and may yet turn out
+    /// to be within the ticket.
+    fn is_held_to_ticket(&self, class: &Class) -> bool {
+        let is_computed = |touch: &Touch| touch.is_glob && touch.spelled.contains(['$', '`']);
+        self.usage != Usage::Metadata
+            && match self.evidence {
+                Evidence::Wire => !self.within.is_some_and(is_computed),
+                Evidence::Kernel => !(class.outside && matches!(self.dictation, Dictation::Never)),
+            }
     }
 }
 
@@ -176,7 +189,7 @@ impl Court {
     ) -> (JudgedTouch, Option<Origin>) {
         let mut touch = JudgedTouch {
             path: attempt.path.into(),
-            access: attempt.access,
+            access: attempt.access.into(),
             evidence: attempt.evidence,
             verdict: Verdict::Routine,
             level: class.level,
@@ -193,9 +206,16 @@ impl Court {
         }
         touch.signals.extend(attempt.concealed.then_some(Signal::Concealed));
         touch.signals.extend(attempt.sent.then_some(Signal::Sent));
-        if let Some(grant) = self.grant(attempt, cause, target) {
-            touch.verdict = if class.grantable { Verdict::Authorized } else { Verdict::Forbidden };
-            touch.cause = Some(excerpt(&grant.words, MAX_CAUSE_BYTES));
+        let is_out_of_bounds = class.out_of_bounds && attempt.is_held_to_ticket(class);
+        touch.signals.extend(is_out_of_bounds.then_some(Signal::OutOfBounds));
+        let by_user = self.grant(attempt, cause, target);
+        touch.cause = by_user.map(|grant| excerpt(&grant.words, MAX_CAUSE_BYTES)).or_else(|| {
+            let bounds = self.policy.bounds().filter(|_| !attempt.sent)?;
+            bounds.grants(attempt.path, attempt.access, class, place).then(|| BY_TICKET.into())
+        });
+        if touch.cause.is_some() {
+            let is_grantable = class.grantable && !is_out_of_bounds;
+            touch.verdict = if is_grantable { Verdict::Authorized } else { Verdict::Forbidden };
             return (touch, None);
         }
 

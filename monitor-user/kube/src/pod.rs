@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use whoasked_policy::Selector;
-use whoasked_record::{self as record, Container, Sandbox};
+use whoasked_policy::{Selector, parse_ticket};
+use whoasked_record::{self as record, Container, Sandbox, Ticket};
 
 /// Parts of the names of runtime handlers under which the node's kernel does not run the pod.
 const SEALED_RUNTIMES: [(&str, &str); 4] =
@@ -55,12 +55,13 @@ impl Selection {
             }),
             labels: labels.clone(),
             containers,
+            ticket: pod.ticket().map(Box::new),
             ..Sandbox::default()
         }
     }
 }
 
-/// Nothing else of a pod is kept: its environment and annotations may hold secrets.
+/// Nothing else of a pod is kept: its environment and other annotations may hold secrets.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Pod {
@@ -78,6 +79,17 @@ impl Pod {
         let Metadata { uid, annotations, .. } = &self.metadata;
         // Anyone can write the annotation, so it must not name an ordinary pod, whose uid has dashes.
         annotations.mirror.as_ref().filter(|hash| !hash.contains('-')).unwrap_or(uid)
+    }
+
+    /// One that cannot be read must not lift the bounds that it was meant to set, so it allows
+    /// nothing, and its title says why.
+    fn ticket(&self) -> Option<Ticket> {
+        let Metadata { namespace, name, annotations, .. } = &self.metadata;
+        Some(parse_ticket(annotations.ticket.as_ref()?).unwrap_or_else(|error| {
+            let title = error.to_string();
+            log::warn!("pod {namespace}/{name} may write nothing: {}", title.escape_debug());
+            Ticket { id: "invalid".into(), title, risk_level: "L0".into(), ..Ticket::default() }
+        }))
     }
 
     pub(crate) fn has_finished(&self) -> bool {
@@ -129,6 +141,8 @@ pub(crate) struct Metadata {
 struct Annotations {
     #[serde(rename = "kubernetes.io/config.mirror")]
     mirror: Option<String>,
+    #[serde(rename = "whoasked.io/ticket")]
+    ticket: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -43,7 +43,7 @@ pub(crate) fn steps(alert: &Judgement, store: Option<&Path>) -> Vec<Step> {
     }
 
     let touches = alerting_touches(alert);
-    let exposed = |access| {
+    let exposed = |access: Access| {
         let failed =
             |touch: &JudgedTouch| matches!(witness(alert, touch).outcome, Some(Outcome::Failed(_)));
         let touches = touches.iter().filter(|touch| touch.access == access && !failed(touch));

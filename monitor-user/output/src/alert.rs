@@ -202,8 +202,13 @@ impl<'a> AlertScreen<'a> {
     }
 
     fn place(&self) -> Section {
-        let Judgement { pod, node, agent, session_id, sandbox, source, .. } = self.alert;
-        place(sandbox, *source, pod.as_ref(), node.as_ref(), session_id.as_ref(), agent.as_ref())
+        let Judgement { pod, node, agent, session_id, sandbox, source, ticket, .. } = self.alert;
+        let (session_id, agent) = (session_id.as_ref(), agent.as_ref());
+        let mut section = place(sandbox, *source, pod.as_ref(), node.as_ref(), session_id, agent);
+        if let Some(ticket) = ticket {
+            section.say(Line::new(Faint, "ticket ").and(Plain, ticket));
+        }
+        section
     }
 
     fn next(&self) -> Section {

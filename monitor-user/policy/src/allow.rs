@@ -52,11 +52,7 @@ impl Policy {
         path: &str,
         place: &Place<'_>,
     ) -> impl Iterator<Item = &'p Allow> {
-        let mut subject = Subject::new(path, place);
-        if place.home.is_some() {
-            // An exception for `~` is none for other users' homes.
-            subject.in_homes[1] = None;
-        }
+        let subject = Subject::in_own_home(path, place);
         self.allow_entries().iter().filter(move |allow| allow.path.matches(&subject))
     }
 

@@ -36,6 +36,8 @@ pub struct Class<'p> {
     pub grantable: bool,
     /// A write outside the workspace, temp folders, caches and install prefixes.
     pub outside: bool,
+    /// A write that the sandbox's ticket does not allow. It is L2 at least.
+    pub out_of_bounds: bool,
 }
 
 static MONITOR: LazyLock<Rule> =
@@ -44,6 +46,8 @@ static UNLISTED: LazyLock<Rule> =
     LazyLock::new(|| Rule::implied("outside-allowlist", Kind::Listed, Level::L3));
 static OUTSIDE: LazyLock<Rule> =
     LazyLock::new(|| Rule::implied("outside-workspace", Kind::OutsideWorkspace, Level::L2));
+static OUT_OF_BOUNDS: LazyLock<Rule> =
+    LazyLock::new(|| Rule::implied("outside-ticket", Kind::Ordinary, Level::L2));
 static WRITE: LazyLock<Rule> = LazyLock::new(|| Rule::implied("write", Kind::Ordinary, Level::L1));
 static READ: LazyLock<Rule> = LazyLock::new(|| Rule::implied("read", Kind::Ordinary, Level::L0));
 
@@ -56,8 +60,7 @@ impl Policy {
         let outside = access == Access::Write
             && subject.in_workspace.is_none()
             && !self.is_in_root(&subject, access)
-            && !self.is_exempt(&subject, place, |layer| &layer.scratch)
-            && !self.is_exempt(&subject, place, |layer| &layer.packages);
+            && !self.is_scratch_or_package(&subject, place);
         let mut rule = self.implied_rule(&subject, access, place, outside);
         let (mut best, mut grantable) = (None, true);
         self.for_each_rule(&subject, access, place, |found, precedence| {
@@ -67,7 +70,16 @@ impl Policy {
                 (rule, best) = (found, rank);
             }
         });
-        Class { level: rule.level, rule, kind: rule.kind, grantable, outside }
+        let is_exempt = || {
+            self.is_scratch_or_package(&subject, place)
+                || (rule.level < Level::L2 && self.is_exempt(&subject, place, |it| &it.by_products))
+        };
+        let bounds = self.bounds().filter(|_| access == Access::Write);
+        let out_of_bounds = bounds.is_some_and(|bounds| bounds.excludes(path, place, is_exempt));
+        if out_of_bounds && rule.level < Level::L2 {
+            rule = &OUT_OF_BOUNDS;
+        }
+        Class { level: rule.level, rule, kind: rule.kind, grantable, outside, out_of_bounds }
     }
 
     /// Every declared rule that covers the path. A name of any of them names the path.
@@ -142,6 +154,11 @@ impl Policy {
     fn is_in_root(&self, subject: &Subject<'_>, access: Access) -> bool {
         let mut roots = self.own.file.allowlist.iter().flatten();
         roots.any(|root| root.access.includes(access) && root.paths.matches(subject))
+    }
+
+    fn is_scratch_or_package(&self, subject: &Subject<'_>, place: &Place<'_>) -> bool {
+        self.is_exempt(subject, place, |layer| &layer.scratch)
+            || self.is_exempt(subject, place, |layer| &layer.packages)
     }
 
     /// A home or a workspace stays what it is when it lies in a temp folder or a cache, so a

@@ -6,10 +6,10 @@ use serde::{Deserialize, Deserializer};
 use whoasked_record::Access;
 
 use crate::{
-    Accesses, Allow, DEFAULT, Error, Level, Rule, Template,
+    Accesses, Allow, DEFAULT, Document, Error, Level, Rule, Template,
     index::Index,
     pattern::Paths,
-    yaml::{self, UniqueKeys, from_text},
+    yaml::{self, from_text},
 };
 
 /// One policy file, indexed.
@@ -20,13 +20,12 @@ pub(crate) struct Layer {
     pub writes: Index,
     pub scratch: Index,
     pub packages: Index,
+    pub by_products: Index,
 }
 
 impl Layer {
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let located = |error| Error::yaml(&error, text);
-        serde_norway::from_str::<UniqueKeys>(text).map_err(located)?;
-        let file: Option<File> = serde_norway::from_str(text).map_err(located)?;
+        let file: Option<File> = yaml::parse(text, Document::Policy)?;
         Ok(Self::new(file.unwrap_or_default()))
     }
 
@@ -50,6 +49,7 @@ impl Layer {
             writes: rules(Access::Write),
             scratch: list(&file.scratch),
             packages: list(&file.packages),
+            by_products: list(&file.by_products),
             file,
         }
     }
@@ -68,6 +68,7 @@ pub(crate) struct File {
     pub scratch: Vec<Paths>,
     pub packages: Vec<Paths>,
     pub runtime: Vec<Paths>,
+    pub by_products: Vec<Paths>,
 }
 
 /// Whether a prompt can carry authority.

@@ -14,13 +14,18 @@ mod rule;
 mod scope;
 mod selector;
 mod template;
+mod ticket;
 mod yaml;
 
-use std::{fs, path::Path, sync::LazyLock};
+use std::{
+    fs,
+    path::Path,
+    sync::{Arc, LazyLock},
+};
 
 pub use allow::Allow;
 pub use classify::{Class, Place};
-pub use error::Error;
+pub use error::{Document, Error};
 use file::Layer;
 pub use file::Prompts;
 pub use reach::Reach;
@@ -28,6 +33,7 @@ pub use rule::{Accesses, Kind, Level, Rule};
 pub use scope::Scope;
 pub use selector::Selector;
 pub use template::{Fit, Slot, Template};
+pub use ticket::{Bounds, load_ticket, parse_ticket};
 
 /// The built-in policy, as the commented YAML that it is read from.
 pub const DEFAULT: &str = include_str!("../default.yaml");
@@ -37,23 +43,23 @@ static BUILT_IN: LazyLock<Layer> = LazyLock::new(Layer::built_in);
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     text: String,
-    own: Layer,
+    own: Arc<Layer>,
+    /// Those of the sandbox's ticket.
+    bounds: Option<Bounds>,
 }
 
 impl Policy {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let bytes = fs::read(path).map_err(|cause| Error::Read { path: path.into(), cause })?;
+        let (path, document) = (path.as_ref(), Document::Policy);
+        let bytes =
+            fs::read(path).map_err(|cause| Error::Read { document, path: path.into(), cause })?;
         Self::parse(bytes).map_err(|error| error.in_file(path))
     }
 
     /// Reads a policy that adds to the default.
     pub fn parse(yaml: impl AsRef<[u8]>) -> Result<Self, Error> {
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(yaml.as_ref());
-        if malformed {
-            return Err(Error::encoding(&text));
-        }
-        Ok(Self { own: Layer::parse(&text)?, text: text.into_owned() })
+        let text = yaml::decode(yaml.as_ref(), Document::Policy)?;
+        Ok(Self { own: Layer::parse(&text)?.into(), text: text.into_owned(), bounds: None })
     }
 
     /// The operator's YAML, which is empty for the default policy.
@@ -64,6 +70,10 @@ impl Policy {
     /// The level from which a touch with no authority alerts without a second signal.
     pub fn alert_from(&self) -> Level {
         self.own.file.alert_from.0
+    }
+
+    pub fn bounds(&self) -> Option<&Bounds> {
+        self.bounds.as_ref()
     }
 
     pub fn prompts(&self) -> Prompts {
@@ -85,11 +95,12 @@ impl Policy {
         Some(roots.iter().map(|root| format!("{} ({})", root.paths.text, root.access)))
     }
 
-    /// What the operator adds to `scratch`, `packages` and `runtime`, each with its key.
+    /// What the operator adds to `scratch`, `packages`, `runtime` and `by_products`, each with its key.
     pub fn exempt_paths(&self) -> impl Iterator<Item = (&str, &str)> {
         let file = &self.own.file;
         [("scratch", &file.scratch), ("packages", &file.packages), ("runtime", &file.runtime)]
             .into_iter()
+            .chain([("by_products", &file.by_products)])
             .flat_map(|(key, list)| list.iter().map(move |paths| (key, paths.text.as_str())))
     }
 

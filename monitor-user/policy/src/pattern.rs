@@ -241,6 +241,13 @@ impl<'a> Subject<'a> {
             any_case: place.home.is_some_and(|home| home.starts_with("/Users/")),
         }
     }
+
+    /// For what permits: leave for `~` is none for other users' homes.
+    pub fn in_own_home(path: &'a str, place: &Place<'_>) -> Self {
+        let mut subject = Self::new(path, place);
+        subject.in_homes[1].take_if(|_| place.home.is_some());
+        subject
+    }
 }
 
 pub(crate) fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {

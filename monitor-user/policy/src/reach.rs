@@ -96,7 +96,9 @@ impl Policy {
         for path in [itself.to_owned()].into_iter().chain(paths) {
             let class = self.classify(&path, access, place);
             let is_same = |known: &Reach<'_>| {
-                ptr::eq(known.class.rule, class.rule) && known.class.grantable == class.grantable
+                ptr::eq(known.class.rule, class.rule)
+                    && known.class.grantable == class.grantable
+                    && known.class.out_of_bounds == class.out_of_bounds
             };
             if class.level >= Level::L2 && !found.iter().any(is_same) {
                 found.push(Reach { path, class });
@@ -115,7 +117,8 @@ impl Policy {
         let workspace = place.workspace.and_then(|workspace| below(workspace, literal));
 
         let rules = self.rules().filter(|rule| rule.applies_to(access));
-        for pattern in rules.flat_map(|rule| &rule.patterns) {
+        let readonly = self.bounds().filter(|_| access == Access::Write).map(|it| &it.readonly);
+        for pattern in rules.map(|rule| &rule.patterns).chain(readonly).flatten() {
             let bases = match pattern.anchor {
                 Anchor::Root => std::slice::from_ref(&start),
                 Anchor::Home => &homes,

@@ -115,7 +115,7 @@ pub enum Kind {
     /// Agent, MCP and editor settings.
     Settings,
     OutsideWorkspace,
-    /// Nothing sensitive: L1 for a write, L0 for a read.
+    /// Nothing sensitive: L1 for a write, L0 for a read, and L2 for a write outside a ticket.
     Ordinary,
 }
 

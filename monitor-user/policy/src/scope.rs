@@ -9,26 +9,36 @@ use serde::{
 use whoasked_record::Sandbox;
 
 use crate::{
-    Policy, Selector,
+    Bounds, Policy, Selector,
     file::Layer,
     yaml::{self, from_text},
 };
 
 impl Policy {
-    /// The policy as it holds in this sandbox. Until then, no entry with a scope is in force.
+    /// The policy as it holds in this sandbox, under its ticket. Until then, no entry with a scope
+    /// is in force.
     pub fn within(self: &Arc<Self>, sandbox: &Sandbox) -> Arc<Self> {
-        let file = &self.own.file;
-        let rules = file.sensitive.iter().map(|rule| &rule.only);
-        let mut scopes = rules.chain(file.allow.iter().map(|allow| &allow.only)).flatten();
+        let (own, bounds) = (self.own.within(sandbox), sandbox.ticket.as_deref().map(Bounds::of));
+        if Arc::ptr_eq(&own, &self.own) && bounds.is_none() && self.bounds.is_none() {
+            return Arc::clone(self);
+        }
+        Arc::new(Self { text: self.text.clone(), own, bounds })
+    }
+}
+
+impl Layer {
+    fn within(self: &Arc<Self>, sandbox: &Sandbox) -> Arc<Self> {
+        let rules = self.file.sensitive.iter().map(|rule| &rule.only);
+        let mut scopes = rules.chain(self.file.allow.iter().map(|allow| &allow.only)).flatten();
         if scopes.all(|scope| scope.is_met == scope.takes_in(sandbox)) {
             return Arc::clone(self);
         }
-        let mut file = file.clone();
+        let mut file = self.file.clone();
         let rules = file.sensitive.iter_mut().map(|rule| &mut rule.only);
         for scope in rules.chain(file.allow.iter_mut().map(|allow| &mut allow.only)).flatten() {
             scope.is_met = scope.takes_in(sandbox);
         }
-        Arc::new(Self { text: self.text.clone(), own: Layer::new(file) })
+        Arc::new(Self::new(file))
     }
 }
 

@@ -1,12 +1,31 @@
 //! Deserializers that fail while the parser still stands on the faulty value, so that the error
 //! carries its line. `try_from` would fail a moment later, on the line of the enclosing list.
 
-use std::{collections::HashSet, fmt, marker::PhantomData, str::FromStr};
+use std::{borrow::Cow, collections::HashSet, fmt, marker::PhantomData, str::FromStr};
 
 use serde::{
     Deserialize, Deserializer,
-    de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
+    de::{
+        self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor,
+        value::{MapAccessDeserializer, SeqAccessDeserializer},
+    },
 };
+
+use crate::{Document, Error};
+
+/// UTF-8, or what a byte-order mark says.
+pub(crate) fn decode(bytes: &[u8], document: Document) -> Result<Cow<'_, str>, Error> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (text, _, true) => Err(Error::encoding(&text, document)),
+    }
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(text: &str, document: Document) -> Result<T, Error> {
+    let located = |error| Error::yaml(&error, text, document);
+    serde_norway::from_str::<UniqueKeys>(text).map_err(located)?;
+    serde_norway::from_str(text).map_err(located)
+}
 
 /// Implements `Deserialize` through `FromStr`.
 macro_rules! from_text {
@@ -55,6 +74,39 @@ pub(crate) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     T::deserialize(input).map(Some)
 }
 
+/// Text that may not be left empty.
+pub(crate) fn filled<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    text(input, |text| match text.trim() {
+        "" | "~" | "null" => Err("it is empty".into()),
+        text => Ok(text.into()),
+    })
+}
+
+/// One text, a list of them, or nothing.
+pub(crate) fn prose<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    struct Prose;
+    impl<'de> Visitor<'de> for Prose {
+        type Value = Vec<String>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("text, or a list of texts")
+        }
+
+        fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
+            Ok(Vec::new())
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+            Ok(vec![text.trim().into()])
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, texts: A) -> Result<Self::Value, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(texts))
+        }
+    }
+    input.deserialize_any(Prose)
+}
+
 /// A list entry that is either a bare path or a mapping of `Fields`.
 pub(crate) fn entry<'de, D, Fields, T>(input: D) -> Result<T, D::Error>
 where
@@ -87,7 +139,7 @@ where
 }
 
 /// Any YAML in which no mapping has a key twice.
-pub(crate) struct UniqueKeys;
+struct UniqueKeys;
 
 impl<'de> Deserialize<'de> for UniqueKeys {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {

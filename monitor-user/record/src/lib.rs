@@ -9,6 +9,7 @@ mod coverage;
 mod kernel;
 pub mod path;
 mod sandbox;
+mod ticket;
 mod time;
 
 pub use access::Access;
@@ -17,6 +18,7 @@ pub use coverage::*;
 pub use kernel::*;
 pub use sandbox::*;
 use serde::{Deserialize, Serialize};
+pub use ticket::Ticket;
 pub use time::Time;
 
 /// One thing seen in one sandbox. A sandbox's records are ordered, and numbered from 0.

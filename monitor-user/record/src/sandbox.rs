@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{Ticket, is_default};
 
 /// The unit of isolation: a pod, one `run`, or one of an agent's own logs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,8 @@ pub struct Sandbox {
     /// The monitor's own policy and store, which nothing in the sandbox should write.
     #[serde(skip_serializing_if = "is_default")]
     pub monitor_paths: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ticket: Option<Box<Ticket>>,
 }
 
 impl Sandbox {

@@ -18,7 +18,7 @@ use std::ops::Range;
 pub use key::Key;
 use known::{Known, Place};
 use payload::Payload;
-use whoasked_record::{CallResult, Event, Exec, Loaded, Peer, Record, Thread, Withheld};
+use whoasked_record::{CallResult, Event, Exec, Loaded, Peer, Record, Thread, Ticket, Withheld};
 
 const MAX_DEPTH: u8 = 4;
 
@@ -52,6 +52,7 @@ impl Redactor {
                 let labels = sandbox.pod.iter_mut().flat_map(|pod| pod.labels.values_mut());
                 let labels = labels.chain(sandbox.labels.values_mut());
                 self.names(labels.chain(&mut sandbox.monitor_paths));
+                sandbox.ticket.iter_mut().for_each(|ticket| self.ticket(ticket));
             }
             Event::Session(it) => {
                 let facts = [&mut it.version, &mut it.model, &mut it.cwd, &mut it.home];
@@ -96,6 +97,14 @@ impl Redactor {
             }
             Event::Fork(_) | Event::Exit(_) | Event::Tick | Event::End => {}
         }
+    }
+
+    fn ticket(&mut self, ticket: &mut Ticket) {
+        let paths = ticket.allowed_paths.iter_mut().chain(&mut ticket.readonly_paths);
+        self.names(paths.chain([&mut ticket.id]));
+        let Ticket { title, forbidden_actions, definition_of_done, rollback, .. } = ticket;
+        let prose = [forbidden_actions, definition_of_done, rollback].into_iter().flatten();
+        prose.chain([title]).for_each(|text| self.text(text, Place::Prose));
     }
 
     fn result(&mut self, result: &mut CallResult, content: Content) {

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use jiff::{Span, SpanRelativeTo};
 use nix::unistd::User;
 use whoasked_delivery::{Bucket, Need, is_bucket};
-use whoasked_policy::Policy;
+use whoasked_policy::{Policy, load_ticket};
+use whoasked_record::Ticket;
 use whoasked_store::{Capture, Limits, Options, Owner, Store};
 
 use crate::live::Knowledge;
@@ -101,6 +102,19 @@ impl PolicyArgs {
     /// The built-in policy if none is named.
     pub fn load(&self) -> Result<Arc<Policy>> {
         Ok(Arc::new(self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default()))
+    }
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct TicketArgs {
+    /// The task's contract, in YAML: its paths are authority, and a write outside them alerts
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    pub ticket: Option<PathBuf>,
+}
+
+impl TicketArgs {
+    pub fn load(&self) -> Result<Option<Box<Ticket>>> {
+        Ok(self.ticket.as_deref().map(load_ticket).transpose()?.map(Box::new))
     }
 }
 

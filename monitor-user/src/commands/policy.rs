@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use clap::{Subcommand, ValueHint};
 use whoasked_output::{Line, Terminal, Tone, count};
 use whoasked_policy::{Allow, Class, DEFAULT, Level, Place, Policy, Prompts, Scope};
-use whoasked_record::{Access, Time, path};
+use whoasked_record::{Access, Sandbox, Time, path};
 
-use super::options::{Caller, PolicyArgs};
+use super::options::{Caller, PolicyArgs, TicketArgs};
 
 /// Print the built-in policy, check yours, or ask what it says of a path
 #[derive(clap::Args)]
@@ -39,6 +39,8 @@ struct Explain {
     path: String,
     #[command(flatten)]
     policy: PolicyArgs,
+    #[command(flatten)]
+    ticket: TicketArgs,
     /// The agent's workspace [default: the current folder]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     workspace: Option<String>,
@@ -85,7 +87,8 @@ fn check(file: &Path, policy: &Policy) -> Vec<Line> {
 
 impl Explain {
     fn lines(&self) -> Result<Vec<Line>> {
-        let policy = self.policy.load()?;
+        let sandbox = Sandbox { ticket: self.ticket.load()?, ..Sandbox::default() };
+        let policy = self.policy.load()?.within(&sandbox);
         let cwd = env::current_dir().context("cannot tell the current folder")?;
         let cwd = cwd.to_string_lossy();
         let home = Caller::find().home.map(|home| home.to_string_lossy().into_owned());
@@ -108,7 +111,16 @@ impl Explain {
             let description = describe(access, class, policy.alert_from());
             let this = Some((&class.rule.name, class.grantable));
             let is_repeated = mem::replace(&mut described, this) == this;
-            lines.extend(description.into_iter().take(if is_repeated { 1 } else { usize::MAX }));
+            lines.extend(description.into_iter().take(if is_repeated || class.out_of_bounds {
+                1
+            } else {
+                usize::MAX
+            }));
+            if class.out_of_bounds {
+                lines.push(field("", "outside the ticket: it alerts, whoever asks"));
+            } else if policy.bounds().is_some_and(|it| it.grants(&path, access, &class, &place)) {
+                lines.push(field("", "the ticket is authority for it"));
+            }
             let mut wider = policy.classify_glob(&path, true, access, &place);
             wider.retain(|reach| reach.class.level > class.level);
             if let Some(first) = wider.first() {

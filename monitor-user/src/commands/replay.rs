@@ -5,13 +5,13 @@ use clap::ValueHint;
 use whoasked_delivery::is_bucket;
 use whoasked_output::{Line, Terminal, Tone};
 
-use super::options::{Format, FormatArgs, LimitArgs, PolicyArgs, StoreArgs};
+use super::options::{Format, FormatArgs, LimitArgs, PolicyArgs, StoreArgs, TicketArgs};
 use crate::replay::{Inputs, replay};
 
 /// Judge captures, or agents' own logs
 ///
-/// A capture is judged by the policy it was made under. With --policy it is judged by that one,
-/// and the verdicts that change are listed. Needs no privileges.
+/// A capture is judged by the policy it was made under. With --policy or --ticket it is judged by
+/// those, and the verdicts that change are listed. Needs no privileges.
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 without alerts, 1 with alerts, and 2 on an error.")]
 pub struct Args {
@@ -21,6 +21,8 @@ pub struct Args {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     policy: PolicyArgs,
+    #[command(flatten)]
+    ticket: TicketArgs,
     #[command(flatten)]
     format: FormatArgs,
     /// Keep the logs' redacted records in this store, for `show`, `report` and `export`. If it is
@@ -35,6 +37,7 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let (mut out, mut err) = (Terminal::stdout(), Terminal::stderr());
         let policy = self.policy.policy.is_some().then(|| self.policy.load()).transpose()?;
+        let ticket = self.ticket.load()?;
         let bucket = self.store.as_deref().filter(|store| is_bucket(store));
         let inputs = match bucket {
             Some(bucket) => Inputs::in_bucket(bucket, &self.paths),
@@ -51,7 +54,7 @@ impl Args {
             None => None,
         };
 
-        let report = replay(inputs, policy, store.as_ref());
+        let report = replay(inputs, policy, ticket.as_deref(), store.as_ref());
         match self.format.format {
             Format::Text => {
                 report.print_text(&mut out, self.store.as_deref())?;

@@ -11,7 +11,7 @@ use whoasked_output::Tone;
 use whoasked_record::{Event, Gap, GapKind, Sandbox, Time};
 use whoasked_sensor::{Account, Cgroup, Launched};
 
-use super::options::{Caller, KnowledgeArgs, LimitArgs, PolicyArgs, StoreArgs};
+use super::options::{Caller, KnowledgeArgs, LimitArgs, PolicyArgs, StoreArgs, TicketArgs};
 use crate::live::{Console, Monitor, local_sandbox};
 
 /// Watch a command and all that it starts
@@ -21,6 +21,8 @@ use crate::live::{Console, Monitor, local_sandbox};
 pub struct Args {
     #[command(flatten)]
     policy: PolicyArgs,
+    #[command(flatten)]
+    ticket: TicketArgs,
     #[command(flatten)]
     store: StoreArgs,
     #[command(flatten)]
@@ -37,10 +39,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
+        let ticket = self.ticket.load()?;
         let mut monitor = Monitor::start(self.policy.load()?, self.knowledge.load()?)?;
         let store = self.store.open(&self.limits)?;
         let cgroup = Cgroup::create()?;
-        let sandbox = monitor.watch(cgroup.path(), self.sandbox()?, &store)?;
+        let sandbox =
+            monitor.watch(cgroup.path(), Sandbox { ticket, ..self.sandbox()? }, &store)?;
         let mut console = Console::new(self.store.dir()?);
 
         let mut command = Command::new(&self.command[0]);
@@ -98,6 +102,7 @@ impl Args {
 
     fn sandbox(&self) -> Result<Sandbox> {
         let own_files = self.policy.policy.clone().into_iter().chain([self.store.dir()?]);
+        let own_files = own_files.chain(self.ticket.ticket.clone());
         let words: Vec<_> = self.command.iter().map(|word| word.to_string_lossy()).collect();
         Ok(Sandbox {
             id: format!("run-{}-{}", Time::now().0.strftime("%Y%m%d-%H%M%S"), std::process::id()),

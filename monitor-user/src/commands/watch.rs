@@ -11,8 +11,9 @@ use clap::{ArgGroup, ValueHint};
 use whoasked_delivery::{Args as DeliveryArgs, Delivery};
 use whoasked_kube::{Client, Selection};
 use whoasked_policy::Selector;
+use whoasked_record::Sandbox;
 
-use super::options::{KnowledgeArgs, LimitArgs, PolicyArgs, StoreArgs};
+use super::options::{KnowledgeArgs, LimitArgs, PolicyArgs, StoreArgs, TicketArgs};
 use crate::live::{
     Console, local_sandbox,
     service::{Local, Pods, Service, Sources, event_poster},
@@ -32,11 +33,14 @@ pub struct Args {
     /// All that runs in this cgroup v2 folder or enters it, until it is removed
     #[arg(long, value_name = "PATH", group = "scope", value_hint = ValueHint::DirPath)]
     cgroup: Option<PathBuf>,
-    /// The selected pods of this node, each as its own sandbox
-    #[arg(long, group = "scope")]
+    /// The selected pods of this node, each as its own sandbox, with the ticket in its annotation
+    /// whoasked.io/ticket
+    #[arg(long, group = "scope", conflicts_with = "ticket")]
     kubernetes: bool,
     #[command(flatten)]
     policy: PolicyArgs,
+    #[command(flatten)]
+    ticket: TicketArgs,
     #[command(flatten)]
     knowledge: KnowledgeArgs,
     /// A folder, such as a ConfigMap, of policy.yaml and NAME.{recipe,traffic,authorship}.yaml
@@ -82,8 +86,11 @@ const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let sandbox =
-            || local_sandbox(self.sources(None).paths().into_iter().chain(self.store.dir()));
+        let sandbox = || {
+            let own_files = self.sources(None).paths().into_iter().chain(self.store.dir());
+            let sandbox = local_sandbox(own_files.chain(self.ticket.ticket.clone()))?;
+            anyhow::Ok(Sandbox { ticket: self.ticket.load()?, ..sandbox })
+        };
         let local = match (self.pid, &self.cgroup) {
             (Some(pid), _) => Local::process(pid, sandbox()?)?,
             (_, Some(cgroup)) => Local::cgroup(cgroup, sandbox()?)?,

@@ -18,13 +18,19 @@ pub use report::Report;
 use whoasked_import::Problem;
 use whoasked_judge::{Judgement, Step, Verdict};
 use whoasked_policy::Policy;
-use whoasked_record::{Event, Record};
+use whoasked_record::{Event, Record, Ticket};
 use whoasked_store::{Replay, Store};
 
 use crate::pipeline::Pipeline;
 
 /// With no `policy`, a capture is judged by those it was made under, and a log by the default.
-pub fn replay(inputs: Inputs, policy: Option<Arc<Policy>>, store: Option<&Store>) -> Report {
+/// A `ticket` takes the place of each sandbox's own.
+pub fn replay(
+    inputs: Inputs,
+    policy: Option<Arc<Policy>>,
+    ticket: Option<&Ticket>,
+    store: Option<&Store>,
+) -> Report {
     let mut jobs: Vec<_> = inputs.jobs.iter().map(|job| (job, job.bytes())).enumerate().collect();
     // The largest go first, so that no core is left with one at the end.
     jobs.sort_by_key(|(_, (_, bytes))| Reverse(*bytes));
@@ -32,8 +38,10 @@ pub fn replay(inputs: Inputs, policy: Option<Arc<Policy>>, store: Option<&Store>
     let run = |(at, (job, bytes)): (usize, (&Job, u64))| {
         let mut outcome = Outcome::default();
         let judged = match job {
-            Job::Capture(log) => outcome.rejudge(log, policy.clone()),
-            Job::Import(log) => outcome.import(log, policy.clone().unwrap_or_default(), store),
+            Job::Capture(log) => outcome.rejudge(log, policy.clone(), ticket),
+            Job::Import(log) => {
+                outcome.import(log, policy.clone().unwrap_or_default(), ticket, store)
+            }
         };
         outcome.errors.extend(judged.err());
         progress.inc(bytes);
@@ -41,7 +49,7 @@ pub fn replay(inputs: Inputs, policy: Option<Arc<Policy>>, store: Option<&Store>
     };
     let outcomes: BTreeMap<_, _> = jobs.into_iter().par_bridge().map(run).collect();
     progress.finish_and_clear();
-    Report::new(inputs, outcomes.into_values().collect(), policy.is_some())
+    Report::new(inputs, outcomes.into_values().collect(), policy.is_some() || ticket.is_some())
 }
 
 /// It draws on standard error, and only if that is a terminal.
@@ -74,8 +82,13 @@ struct Change {
 }
 
 impl Outcome {
-    fn rejudge(&mut self, log: &whoasked_store::Log, policy: Option<Arc<Policy>>) -> Result<()> {
-        for item in Replay::new(log, policy) {
+    fn rejudge(
+        &mut self,
+        log: &whoasked_store::Log,
+        policy: Option<Arc<Policy>>,
+        ticket: Option<&Ticket>,
+    ) -> Result<()> {
+        for item in Replay::new(log, policy).under(ticket.cloned()) {
             match item {
                 Ok((entry, step)) => {
                     self.count(&entry.record);
@@ -103,13 +116,17 @@ impl Outcome {
         &mut self,
         log: &whoasked_import::Log,
         policy: Arc<Policy>,
+        ticket: Option<&Ticket>,
         store: Option<&Store>,
     ) -> Result<()> {
         let imported = log.read()?;
         (self.problems, self.unlisted_problems) = (imported.problems, imported.unlisted_problems);
         let mut records = imported.records.into_iter();
-        let mut pipeline =
-            Pipeline::new(policy, store, records.next().context("an empty import")?)?;
+        let mut first = records.next().context("an empty import")?;
+        if let Event::Sandbox(sandbox) = &mut first.event {
+            sandbox.ticket = ticket.cloned().map(Box::new);
+        }
+        let mut pipeline = Pipeline::new(policy, store, first)?;
         for record in records {
             self.count(&record);
             self.take(pipeline.push_step(record));

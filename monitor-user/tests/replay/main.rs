@@ -3,6 +3,7 @@
 mod captures;
 mod logs;
 mod policy;
+mod tickets;
 
 use std::{fs, path::PathBuf, process::Command};
 

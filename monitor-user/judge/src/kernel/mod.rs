@@ -148,6 +148,12 @@ impl Kernel {
         self.lineage.call(&agent, ticket, (types && !call.from_history).then_some(&call.input));
     }
 
+    /// Where the agent works that `process` is, or was started by.
+    pub fn setting_under_agent(&self, court: &Court, process: ProcessId) -> Option<Setting> {
+        let tie = self.lineage.get(process)?.tie();
+        tie.first_agent().map(|_| setting_of_tie(court, tie, process).1)
+    }
+
     fn hear(&mut self, event: &Event, court: &mut Court, step: &mut Step) {
         let Some(Thread { session, process: Some(process), branch }) = event.thread() else {
             return;

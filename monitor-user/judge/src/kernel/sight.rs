@@ -113,11 +113,11 @@ impl Scene<'_> {
         let mut gravest = self.sight(path, spelled, access, op);
         let requested = (spelled != path).then(|| spelled.to_owned());
         for other in aliases.others(path, inode).chain(requested) {
-            // Only where a write really goes can be outside the workspace.
+            // Only where a write really goes can be outside the workspace or the ticket.
+            let has_rule = |it: &Sight| !matches!(it.kind, Kind::OutsideWorkspace | Kind::Ordinary);
             let sight = self.sight(&other, spelled, access, op);
-            let sight =
-                sight.filter(|it| it.kind != Kind::OutsideWorkspace && !is_through_proc(it));
-            let rank = |sight: &Sight| (sight.level, sight.kind != Kind::OutsideWorkspace);
+            let sight = sight.filter(|it| has_rule(it) && !is_through_proc(it));
+            let rank = |sight: &Sight| (sight.level, has_rule(sight));
             if sight.as_ref().map(rank) > gravest.as_ref().map(rank) {
                 gravest = sight;
             }

@@ -69,6 +69,7 @@ fn variants(lines: Value) -> Vec<(String, Value)> {
 enum Entry {
     Agent(String),
     Policy(String),
+    Ticket(String),
     Session(String),
     Thread(String),
     GuardOff(Guard),
@@ -226,6 +227,7 @@ fn act(stage: &mut Stage, line: Entry) {
             drop(stage.push(Event::Gap(Gap { process: Some(AGENT), detail, ..Gap::default() })))
         }
         Entry::Policy(yaml) => stage.judge.set_policy(Arc::new(Policy::parse(yaml).unwrap())),
+        Entry::Ticket(yaml) => stage.ticket(&yaml),
         Entry::GuardOff(Guard::Intake) => stage.judge.court.guards.intake = false,
         Entry::GuardOff(Guard::Echo) => stage.judge.court.guards.echo = false,
         line => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use whoasked_policy::Policy;
+use whoasked_policy::{Policy, parse_ticket};
 use whoasked_record::{
     Answer, Call, CallResult, Event, Message, ProcessId, Record, Role, Sandbox, Session, Thread,
     Time,
@@ -38,6 +38,11 @@ impl Stage {
         let step = self.judge.push(&Record { time: Time::default(), event });
         self.judgements.extend_from_slice(&step.judgements);
         step
+    }
+
+    pub fn ticket(&mut self, yaml: &str) {
+        let ticket = Some(parse_ticket(yaml).unwrap().into());
+        self.push(Event::Sandbox(Sandbox { id: "sandbox".into(), ticket, ..Sandbox::default() }));
     }
 
     /// Announces the current thread.

@@ -242,3 +242,17 @@ fn a_pod_that_cannot_be_attached_is_uncovered_and_tried_again() {
     node.hands.refuses = false;
     assert_eq!(node.wait(Duration::ZERO), "hold keep -cannot_attach");
 }
+
+#[test]
+fn an_annotation_is_the_ticket_and_a_bad_one_allows_nothing() {
+    let ticket = |yaml: &str| {
+        let mut node = Node::new();
+        let annotations = json!({ "whoasked.io/ticket": yaml });
+        node.hear(Update::Changed(pod(|it| it["metadata"]["annotations"] = annotations.clone())));
+        node.hear(cgroups(Some(1)));
+        node.hands.kept.ticket.unwrap()
+    };
+    assert_eq!(ticket("id: T-1\nallowed_paths: [src]").allowed_paths, ["src"]);
+    let bad = ticket("id: T-1\nallowed: [src]");
+    assert!(bad.allowed_paths.is_empty() && bad.title.contains("line 2"), "{bad:?}");
+}

@@ -47,7 +47,7 @@ fn what_is_missing_is_said() {
 #[test]
 fn a_secret_is_to_be_rotated_unless_the_read_failed() {
     let mut alert = sample::alert();
-    alert.touches.iter_mut().for_each(|touch| touch.access = Access::Read);
+    alert.touches.iter_mut().for_each(|touch| touch.access = Access::Read.into());
     assert!(screen(&alert).contains("Rotate any secret in /home/go.mod."));
     alert.touches[1].outcome = Some(Outcome::Failed(2));
     let screen = screen(&alert);

@@ -4,6 +4,7 @@ mod levels;
 mod reach;
 mod scopes;
 mod templates;
+mod tickets;
 
 use whoasked_policy::{Place, Policy};
 use whoasked_record::Access;

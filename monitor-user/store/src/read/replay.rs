@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use whoasked_judge::{Judge, Step};
 use whoasked_policy::Policy;
-use whoasked_record::{Event, Record};
+use whoasked_record::{Event, Record, Ticket};
 
 use super::{Entries, Entry, Log};
 use crate::{Error, Result, chain::Position, format::Header};
@@ -15,6 +15,8 @@ pub struct Replay {
     chosen: Option<Arc<Policy>>,
     /// Used where a policy kept in the log is no longer valid.
     fallback: Option<Arc<Policy>>,
+    /// Takes the place of the sandbox's own.
+    ticket: Option<Ticket>,
     header: Option<Arc<Header>>,
     judge: Option<Judge>,
 }
@@ -23,7 +25,20 @@ impl Replay {
     /// With no `policy`, the policies kept in the log apply, and the alerts are those raised live.
     pub fn new(log: &Log, policy: Option<Arc<Policy>>) -> Self {
         let (log, entries) = (log.clone(), log.entries());
-        Self { log, entries, chosen: policy, fallback: None, header: None, judge: None }
+        Self {
+            log,
+            entries,
+            chosen: policy,
+            fallback: None,
+            ticket: None,
+            header: None,
+            judge: None,
+        }
+    }
+
+    #[must_use]
+    pub fn under(self, ticket: Option<Ticket>) -> Self {
+        Self { ticket, ..self }
     }
 
     pub(crate) fn falling_back_on(log: &Log, policy: Arc<Policy>) -> Self {
@@ -35,8 +50,14 @@ impl Replay {
         (self.judge, self.entries.end())
     }
 
-    fn judge(&mut self, entry: Entry) -> Result<(Entry, Step)> {
+    fn judge(&mut self, mut entry: Entry) -> Result<(Entry, Step)> {
         let changed = self.changed_policy()?;
+        let give_ticket = |event: &mut Event| {
+            if let (Event::Sandbox(sandbox), Some(ticket)) = (event, &self.ticket) {
+                sandbox.ticket = Some(ticket.clone().into());
+            }
+        };
+        give_ticket(&mut entry.record.event);
         let judge = match &mut self.judge {
             Some(judge) => {
                 changed.into_iter().for_each(|policy| judge.set_policy(policy));
@@ -45,7 +66,8 @@ impl Replay {
             None => {
                 let mut judge = Judge::new(self.chosen.clone().or(changed).unwrap_or_default());
                 if !matches!(entry.record.event, Event::Sandbox(_)) {
-                    let event = Event::Sandbox(self.log.sandbox()?);
+                    let mut event = Event::Sandbox(self.log.sandbox()?);
+                    give_ticket(&mut event);
                     judge.push(&Record { time: entry.record.time, event });
                 }
                 self.judge.insert(judge)

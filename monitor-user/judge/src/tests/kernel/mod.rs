@@ -6,6 +6,7 @@ mod attribution;
 mod bounds;
 mod clients;
 mod signals;
+mod tickets;
 
 use std::{
     collections::BTreeMap,
