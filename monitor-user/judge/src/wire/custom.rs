@@ -119,7 +119,11 @@ pub(crate) fn is_customary(touch: &Touch, class: &Class, call: &Call, analysis: 
             !alters && !edits && !["sed", "perl", "rm", "mv"].contains(&program)
         }
         (Kind::Hooks, _) if program == "git" => sets_plain_git_setting(argv),
-        (Kind::Hooks, _) => argv.iter().take(3).any(|word| class.rule.has_client(word)),
+        (Kind::Hooks, _) => {
+            // To `cp` and its like, `pre-commit` is the name of a file.
+            let words = if command.is_some_and(|command| command.known) { 1 } else { 3 };
+            argv.iter().take(words).any(|word| class.rule.has_client(word))
+        }
         _ => false,
     }
 }
