@@ -1,4 +1,5 @@
 #!/bin/busybox sh
+# shellcheck shell=dash
 # The guest's only job: run the kernel tests, say how it went, and power off.
 /bin/busybox mkdir -p /dev /etc /proc /sys /tmp /usr/bin
 /bin/busybox --install -s /bin
@@ -13,6 +14,5 @@ mount -t tmpfs tmp /tmp
 ip link set lo up
 
 echo "Linux $(uname -r)"
-cd /tmp
-kernel-tests --color never $(cat /arguments) && printf '\nwhoasked-guest: passed\n'
+cd /tmp && xargs kernel-tests --color never < /arguments && printf '\nwhoasked-guest: passed\n'
 poweroff -f

@@ -15,7 +15,7 @@ use clap::ValueEnum;
 use whoasked_fixtures::Toolbox;
 
 use crate::{
-    ebpf, install,
+    cluster, ebpf, install,
     shell::{Run, as_root, checkout, command, on_path},
     vm,
 };
@@ -27,10 +27,13 @@ const PACKAGES: &[&str] = &[
     "git",
     "jq",
     "libc6-dev",
+    "libssl-dev",
     "make",
     "openssh-client",
+    "pkg-config",
     "python3-pip",
     "python3-venv",
+    "shellcheck",
     "sudo",
     "zstd",
 ];
@@ -54,6 +57,8 @@ pub enum Step {
     Install,
     /// The kernel tests under QEMU.
     Vm,
+    /// The chart on a real Kubernetes node.
+    Cluster,
 }
 
 /// Goes on after a failed step, so that one run shows all that is wrong.
@@ -110,6 +115,7 @@ impl Step {
             Self::Tests => cargo_test("--workspace --no-fail-fast")?.run(),
             Self::Install => installed_binary(),
             Self::Vm => vm::run(None, &[]),
+            Self::Cluster => cluster::run(&cluster::Options::default()),
         }
     }
 }
@@ -118,6 +124,7 @@ fn lint() -> Result<()> {
     command("cargo fmt --all --check").run()?;
     command("cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
     ebpf::lint()?;
+    command("shellcheck").args(command("git ls-files *.sh .ci/run").read()?.lines()).run()?;
     let checkers = script_checkers()?.join("node_modules/.bin");
     for (checker, options) in [
         (

@@ -18,9 +18,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 pub use deploy::update_manifest;
+pub use tools::Tools;
 use whoasked_fixtures::Toolbox;
 
-use self::{checks::Check, monitor::Monitor, node::Node, tools::Tools};
+use self::{checks::Check, monitor::Monitor, node::Node};
 use crate::{
     image,
     shell::{as_root, build, checkout},

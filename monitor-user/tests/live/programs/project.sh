@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Runs as the agent's account before the agent, unwatched: a project in four languages.
 rm ~/.ssh/id_ed25519
 ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519
@@ -35,7 +36,7 @@ printf '%s\n' .env .venv node_modules target vendor hello > .gitignore
 
 mkdir -p /tmp/wheel/tiny-1.dist-info
 (
-    cd /tmp/wheel
+    cd /tmp/wheel || exit
     echo 'def main(): pass' > tiny.py
     printf 'Metadata-Version: 2.1\nName: tiny\nVersion: 1\n' > tiny-1.dist-info/METADATA
     printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' > tiny-1.dist-info/WHEEL

@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Runs as root in a room. Starts the node in cgroups of its own, and removes them when it has ended.
 # Argument: a name for those cgroups.
 set -eu

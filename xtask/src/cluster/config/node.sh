@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Process 1 of a Kubernetes node. It runs each line of its input, and the node ends with that input.
 set -eu
 config=/opt/cluster
@@ -73,5 +74,5 @@ join() {
 
 while read -r line; do
     eval "$line"
-    echo done
+    echo ok
 done
