@@ -10,7 +10,7 @@ use whoasked_events::{Bytes, kind};
 
 use crate::{
     kernel::{fill, opaque, read_user, repeat},
-    ring::{EVENTS, Rank, has_room, wake_flags},
+    ring::{EVENTS, Rank, SMALL, has_room, wake_flags},
     scope,
 };
 
@@ -99,7 +99,7 @@ extern "C" fn step<const CAN_SLEEP: bool>(_: u64, transfer: &mut &mut Transfer) 
     }
 
     chunk.length = source.left_in_buffer.min(source.length).min(CHUNK);
-    if !has_room(Rank::Plaintext) {
+    if !has_room(Rank::Plaintext, chunk.header.sandbox, chunk.length + SMALL) {
         return 1;
     }
     if !send(chunk, source.address) {

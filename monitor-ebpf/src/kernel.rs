@@ -1,6 +1,10 @@
 //! Safe forms of the helpers, and the kernel structs that several probes read.
 
-use core::{ffi::c_void, mem::MaybeUninit};
+use core::{
+    ffi::c_void,
+    intrinsics::{AtomicOrdering, atomic_xadd},
+    mem::MaybeUninit,
+};
 
 use aya_ebpf::{Global, helpers::generated as helper};
 use whoasked_events::Layout;
@@ -69,6 +73,13 @@ pub fn read_user<T: Plain>(address: u64) -> T {
 pub fn opaque<T: Copy>(value: &T) -> T {
     // SAFETY: a reference is valid for reads.
     unsafe { core::ptr::read_volatile(value) }
+}
+
+/// Atomically, so that no race makes a count drift.
+#[inline(always)]
+pub fn add(count: &mut i64, amount: i64) {
+    // SAFETY: a reference is valid for reads and writes, and aligned.
+    unsafe { atomic_xadd::<_, _, { AtomicOrdering::Relaxed }>(count, amount) };
 }
 
 #[inline(always)]

@@ -2,6 +2,8 @@
 
 #![no_std]
 #![no_main]
+#![allow(internal_features, reason = "BPF has atomic adds, and `core` offers no other way to them")]
+#![feature(core_intrinsics)]
 
 mod bytes;
 mod kernel;

@@ -1,6 +1,7 @@
 //! Builds the events that carry paths.
 
 use aya_ebpf::{
+    bindings::BPF_F_NO_PREALLOC,
     helpers::generated::{bpf_probe_read_kernel_str, bpf_probe_read_user_str},
     macros::map,
     maps::{HashMap, PerCpuArray},
@@ -16,7 +17,7 @@ use crate::{
 
 /// The hashes of sensitive names and inodes.
 #[map]
-static TELLTALES: HashMap<u64, u8> = HashMap::with_max_entries(1 << 15, 0);
+static TELLTALES: HashMap<u64, u8> = HashMap::with_max_entries(1 << 15, BPF_F_NO_PREALLOC);
 
 #[map]
 static DRAFTS: PerCpuArray<Draft> = PerCpuArray::with_max_entries(Desk::Late as u32 + 1, 0);
@@ -176,16 +177,21 @@ impl Draft {
     /// Whether a file event deserves the room that the ring has left.
     #[inline(never)]
     pub fn deserves_room(&mut self) -> bool {
-        if has_room(Rank::Bulk) {
+        if self.has_room(Rank::Bulk) {
             return true;
         }
         let Paths { device, inode, .. } = self.event.head;
         if TELLTALES.get_ptr(telltale::of_inode(device, inode)).is_some() {
-            return true;
+            return self.has_room(Rank::Vital);
         }
         (self.hash, self.is_telltale) = (telltale::START, 0);
         repeat(self.length as u32 + 1, look_for_telltale, &mut &mut *self);
-        opaque(&self.is_telltale) != 0 && has_room(Rank::Telltale)
+        opaque(&self.is_telltale) != 0 && self.has_room(Rank::Telltale)
+    }
+
+    #[inline(always)]
+    fn has_room(&self, rank: Rank) -> bool {
+        has_room(rank, self.event.head.header.sandbox, size_of::<Paths>() as u64 + self.length)
     }
 
     #[inline(always)]

@@ -1,14 +1,16 @@
 //! The one ring, and who may use how much of it.
 
 use aya_ebpf::{
-    bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP},
+    bindings::{
+        BPF_RB_AVAIL_DATA, BPF_RB_CONS_POS, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP, BPF_RB_PROD_POS,
+    },
     helpers::generated::bpf_ringbuf_output,
     macros::map,
     maps::{Array, RingBuf},
 };
 use whoasked_events::{Monitor, RING_BYTES};
 
-use crate::kernel::Entry;
+use crate::{kernel::Entry, scope};
 
 #[map]
 pub static EVENTS: RingBuf = RingBuf::with_byte_size(RING_BYTES, 0);
@@ -24,13 +26,42 @@ pub enum Rank {
     Bulk = 3,
     Process = 4,
     Telltale = 6,
-    Plaintext = 15,
-    Vital = 16,
+    Plaintext = 12,
+    Vital = 13,
 }
 
+const SIXTEENTH: u64 = RING_BYTES as u64 / 16;
+/// However full others have made the ring, a sandbox may add this much while the monitor works
+/// through it once. Ranks divide this as they do the ring.
+const SHARE: u64 = 4 << 20;
+/// The rest is for the events that only end what is on record.
+const CEILING: u64 = RING_BYTES as u64 - (1 << 20);
+/// Roughly the size of an event that carries no plaintext and no path.
+pub const SMALL: u64 = 256;
+
 #[inline(always)]
-pub fn has_room(rank: Rank) -> bool {
-    EVENTS.query(BPF_RB_AVAIL_DATA.into()) < rank as u64 * u64::from(RING_BYTES / 16)
+pub fn is_crowded() -> bool {
+    EVENTS.query(BPF_RB_AVAIL_DATA.into()) >= Rank::Bulk as u64 * SIXTEENTH
+}
+
+/// Whether the sandbox may add so many bytes, which then count against its share.
+#[inline(always)]
+pub fn has_room(rank: Rank, sandbox: u32, bytes: u64) -> bool {
+    if !is_crowded() {
+        return true;
+    }
+    let Some(sandbox) = scope::sandbox(sandbox) else { return false };
+    if EVENTS.query(BPF_RB_CONS_POS.into()) >= sandbox.share_start {
+        sandbox.share_start = EVENTS.query(BPF_RB_PROD_POS.into());
+        sandbox.share_used = 0;
+    }
+    let is_within_share = sandbox.share_used < rank as u64 * (SHARE / 16);
+    let limit = if is_within_share { CEILING } else { rank as u64 * SIXTEENTH };
+    let has_room = EVENTS.query(BPF_RB_AVAIL_DATA.into()) < limit;
+    if has_room {
+        sandbox.share_used += bytes;
+    }
+    has_room
 }
 
 #[inline(always)]

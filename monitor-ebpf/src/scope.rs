@@ -2,13 +2,14 @@
 //! stays until it ends, wherever it moves.
 
 use aya_ebpf::{
+    bindings::BPF_F_NO_PREALLOC,
     helpers::{bpf_get_current_pid_tgid, generated::bpf_get_current_ancestor_cgroup_id},
     macros::map,
     maps::{Array, HashMap},
 };
-use whoasked_events::{Header, MAX_SANDBOXES, Process, Sandbox, process_id};
+use whoasked_events::{Header, MAX_PROCESSES, MAX_SANDBOXES, Process, Sandbox, process_id};
 
-use crate::kernel::{Entry, PID_NAMESPACE, field, now, offset, read, task};
+use crate::kernel::{Entry, PID_NAMESPACE, add, field, now, offset, read, task};
 
 /// By cgroup id, the sandbox that it and the cgroups below it belong to.
 #[map]
@@ -16,7 +17,7 @@ static CGROUPS: HashMap<u64, u32> = HashMap::with_max_entries(MAX_SANDBOXES, 0);
 
 /// By pid in the initial namespace.
 #[map]
-pub static PROCESSES: HashMap<u32, Process> = HashMap::with_max_entries(1 << 16, 0);
+pub static PROCESSES: HashMap<u32, Process> = HashMap::with_max_entries(1 << 17, BPF_F_NO_PREALLOC);
 
 #[map]
 static SANDBOXES: Array<Sandbox> = Array::with_max_entries(MAX_SANDBOXES, 0);
@@ -56,10 +57,20 @@ pub fn admit() -> Option<&'static mut Process> {
         image: ENTERING,
         ..describe(field!(task(), task_leader), *sandbox)
     };
-    if PROCESSES.insert(current_pid(), process, 0).is_err() {
-        count_shed(*sandbox);
-    }
+    enter(current_pid(), &process)?;
     watched()
+}
+
+/// Starts to watch a process, unless its sandbox or the machine has too many.
+#[inline(always)]
+pub fn enter(pid: u32, process: &Process) -> Option<()> {
+    let sandbox = sandbox(process.sandbox)?;
+    if sandbox.processes >= MAX_PROCESSES || PROCESSES.insert(pid, process, 0).is_err() {
+        sandbox.shed += 1;
+        return None;
+    }
+    add(&mut sandbox.processes, 1);
+    Some(())
 }
 
 #[inline(always)]

@@ -3,14 +3,22 @@
 //! A TLS library does not say which socket an object serves. But a thread decrypts right after it
 //! reads the socket, and writes the socket right after it encrypts, which ties the two together.
 
-use aya_ebpf::{helpers::bpf_get_current_pid_tgid, macros::map, maps::LruHashMap};
-use whoasked_events::{Process, UNTRACKED};
+use aya_ebpf::{
+    bindings::BPF_F_NO_PREALLOC,
+    helpers::bpf_get_current_pid_tgid,
+    macros::map,
+    maps::{HashMap, LruHashMap},
+};
+use whoasked_events::{MAX_SOCKETS, Process, UNTRACKED};
 
-use crate::kernel::{Entry, SOCKET, field, file_of, file_type};
+use crate::{
+    kernel::{Entry, SOCKET, add, field, file_of, file_type},
+    scope,
+};
 
-/// By the address of the `struct sock`.
+/// By the address of the `struct sock`. None is evicted, or a flood could blind another sandbox.
 #[map]
-pub static SOCKETS: LruHashMap<u64, Socket> = LruHashMap::with_max_entries(1 << 15, 0);
+pub static SOCKETS: HashMap<u64, Socket> = HashMap::with_max_entries(1 << 16, BPF_F_NO_PREALLOC);
 
 /// By [`Socket::id`], the sockets whose bytes the monitor has no use for.
 #[map]
@@ -22,7 +30,7 @@ pub static HELD: LruHashMap<u64, u64> = LruHashMap::with_max_entries(1 << 13, 0)
 
 /// By process id and the address of the TLS object.
 #[map]
-pub static STREAMS: LruHashMap<[u64; 2], Stream> = LruHashMap::with_max_entries(1 << 15, 0);
+pub static STREAMS: LruHashMap<[u64; 2], Stream> = LruHashMap::with_max_entries(1 << 14, 0);
 
 /// By inode, the sockets that adopted processes already had.
 #[map]
@@ -121,10 +129,24 @@ pub fn join(process: &Process, sock: u64, descriptor: u64) -> Option<&'static mu
 
 #[inline(always)]
 pub fn track(process: &Process, sock: u64, carries: Carries) -> Option<&'static mut Socket> {
+    forget(sock);
+    let count = &mut scope::sandbox(process.sandbox)?.sockets;
+    if *count >= MAX_SOCKETS {
+        return None;
+    }
     let (id, sandbox) = (new_id(sock), process.sandbox);
     let socket = Socket { id, process: process.id, sandbox, carries, offsets: [0; 2] };
     SOCKETS.insert(sock, socket, 0).ok()?;
+    add(count, 1);
     SOCKETS.get_ptr_mut(sock).entry()
+}
+
+#[inline(always)]
+pub fn forget(sock: u64) -> Option<()> {
+    let sandbox = SOCKETS.get_ptr_mut(sock).entry()?.sandbox;
+    SOCKETS.remove(sock).ok()?;
+    add(&mut scope::sandbox(sandbox)?.sockets, -1);
+    Some(())
 }
 
 #[inline(always)]

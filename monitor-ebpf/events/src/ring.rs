@@ -22,6 +22,8 @@ pub mod kind {
     /// The main thread ended and others go on, which stops probes that are tied to the pid.
     pub const LEADER_EXIT: u32 = 13;
     pub const UNSEEN: u32 = 14;
+    /// A TLS call returned, and what it had been given was no longer known.
+    pub const FORGOTTEN_CALL: u32 = 20;
 }
 
 pub mod op {
@@ -115,7 +117,7 @@ shared! {
 
     pub struct Connect {
         pub header: Header,
-        /// 0 unless it is a TCP connection, made or under way.
+        /// 0 unless it is a TCP connection, made or under way. [`UNTRACKED`] if it is one too many.
         pub socket: u64,
         /// The socket's key among the held ones, or 0 if it is not held.
         pub held: u64,

@@ -1,6 +1,9 @@
 //! The values of the maps that both sides use.
 
 pub const MAX_SANDBOXES: u32 = 4096;
+/// What one sandbox may have at once, so that it cannot fill the maps that all share.
+pub const MAX_PROCESSES: i64 = 1 << 14;
+pub const MAX_SOCKETS: i64 = 1 << 13;
 /// A hold ends when the monitor has shown no sign of life for this long.
 pub const STALL_NANOS: u64 = 2_000_000_000;
 /// And after this long in any case.
@@ -28,6 +31,11 @@ shared! {
         pub shed: u64,
         /// Changes whenever plaintext finds no room.
         pub losses: u64,
+        pub processes: i64,
+        pub sockets: i64,
+        /// The bytes that it has put in a crowded ring since the position `share_start`.
+        pub share_used: u64,
+        pub share_start: u64,
     }
 
     pub struct Monitor {

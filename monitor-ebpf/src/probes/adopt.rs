@@ -1,7 +1,7 @@
 //! Run by the monitor over the kernel's tasks, to watch processes that were there before it. From
 //! inside a pid namespace it cannot know the pids that the other probes go by.
 
-use aya_ebpf::{bindings::BPF_NOEXIST, macros::map, maps::HashMap};
+use aya_ebpf::{macros::map, maps::HashMap};
 use whoasked_events::Process;
 
 use crate::{
@@ -38,7 +38,10 @@ fn adopt_if_asked(task: u64) -> Option<()> {
     let process =
         Process { favour: FULL_FAVOUR, has_connected: 1, ..scope::describe(leader, asked.sandbox) };
     let pid: u32 = field!(task, task_tgid);
-    PROCESSES.insert(pid, process, BPF_NOEXIST.into()).ok()?;
+    if PROCESSES.get_ptr(pid).is_some() {
+        return None;
+    }
+    scope::enter(pid, &process)?;
     *asked = process;
     None
 }

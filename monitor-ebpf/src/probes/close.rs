@@ -4,7 +4,7 @@ use whoasked_events::{Header, SocketEvent, kind};
 use crate::{
     kernel::{Entry, field, now},
     ring,
-    sockets::{HELD, MUTED, SOCKETS},
+    sockets::{self, HELD, MUTED, SOCKETS},
 };
 
 /// Runs once the process has closed the socket and TCP is done with it, in any context.
@@ -13,7 +13,7 @@ fn on_close(context: BtfTracePointContext) -> i32 {
     let sock: u64 = context.arg(0);
     // The scope check: only a watched process's socket is ever here.
     let Some(&mut socket) = SOCKETS.get_ptr_mut(sock).entry() else { return 0 };
-    let _ = (SOCKETS.remove(sock), HELD.remove(sock), MUTED.remove(socket.id));
+    let _ = (sockets::forget(sock), HELD.remove(sock), MUTED.remove(socket.id));
     ring::send(&SocketEvent {
         header: Header {
             kind: kind::CLOSE,

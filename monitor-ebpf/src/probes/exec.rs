@@ -8,7 +8,6 @@ use crate::{
     bytes::Source,
     kernel::{PIPE, field, file_of, file_type, task},
     paths::{Desk, Draft},
-    ring::has_room,
     scope,
 };
 
@@ -22,7 +21,7 @@ fn on_exec(context: BtfTracePointContext) -> i32 {
     process.has_connected = 0;
 
     let binprm: u64 = context.arg(2);
-    let is_recorded = has_room(fork::rank(process))
+    let is_recorded = fork::has_room(process)
         && announce(process)
         && send(Desk::Exec, process, field!(binprm, binprm_filename), u64::MAX);
     if !is_recorded {

@@ -2,7 +2,7 @@ use aya_ebpf::{macros::btf_tracepoint, programs::BtfTracePointContext};
 use whoasked_events::{Notice, kind};
 
 use crate::{
-    kernel::{field, task},
+    kernel::{add, field, task},
     ring,
     scope::{self, PROCESSES},
 };
@@ -27,6 +27,9 @@ fn on_exit(_: BtfTracePointContext) -> i32 {
     }
     // The last two threads can both get here; only one of them removes the entry.
     let is_last = PROCESSES.remove(scope::current_pid()).is_ok();
+    if is_last && let Some(sandbox) = scope::sandbox(process.sandbox) {
+        add(&mut sandbox.processes, -1);
+    }
     let is_on_record = process.unrecorded_under == 0 || process.unrecorded_under == process.id;
     if is_last && is_on_record && !ring::send(&notice(kind::EXIT)) {
         scope::count_shed(process.sandbox);

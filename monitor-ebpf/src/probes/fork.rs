@@ -4,8 +4,8 @@ use whoasked_events::{Fork, Process, kind};
 
 use crate::{
     kernel::field,
-    ring::{self, Rank, has_room},
-    scope::{self, FULL_FAVOUR, PROCESSES},
+    ring::{self, Rank, SMALL},
+    scope::{self, FULL_FAVOUR},
 };
 
 /// A loop that forks passes no favour on, or it would be the flood.
@@ -37,21 +37,21 @@ fn record(context: &BtfTracePointContext, parent: &mut Process, task: u64) {
 
     if parent.unrecorded_under != 0 {
         child.unrecorded_under = parent.unrecorded_under;
-    } else if !(has_room(rank(&child)) && send(&child, parent.id, false)) {
+    } else if !(has_room(&child) && send(&child, parent.id, false)) {
         child.unrecorded_under = parent.id;
     }
     if child.unrecorded_under != 0 {
         scope::count_shed(child.sandbox);
     }
-    if PROCESSES.insert(pid, child, 0).is_err() {
-        scope::count_shed(child.sandbox);
+    if scope::enter(pid, &child).is_none() {
         warn!(context, "too many watched processes: {} is not watched", pid);
     }
 }
 
 #[inline(always)]
-pub fn rank(process: &Process) -> Rank {
-    if process.favour > 0 { Rank::Telltale } else { Rank::Process }
+pub fn has_room(process: &Process) -> bool {
+    let rank = if process.favour > 0 { Rank::Telltale } else { Rank::Process };
+    ring::has_room(rank, process.sandbox, SMALL)
 }
 
 #[inline(always)]

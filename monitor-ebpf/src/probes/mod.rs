@@ -1,5 +1,6 @@
 mod adopt;
 mod close;
+mod empty;
 mod exec;
 mod exit;
 mod file;

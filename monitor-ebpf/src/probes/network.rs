@@ -11,7 +11,7 @@ use super::syscall::Returned;
 use crate::{
     bytes::{Source, Transfer},
     kernel::{Entry, opaque, read_user},
-    ring::{self, Rank, has_room},
+    ring::{self, Rank, SMALL, has_room},
     scope::{self, FULL_FAVOUR},
     sockets::{self, Carries, Endpoint, HELD, MUTED, SOCKETS, Socket, Thread},
 };
@@ -60,8 +60,8 @@ pub fn connect(process: &mut Process, call: &Returned) -> Option<()> {
         track(process, sock, event);
     }
     let is_sent = match event.socket {
-        0 => has_room(Rank::Process) && ring::send(event),
-        _ => has_room(Rank::Vital) && ring::send_urgently(event),
+        0 => has_room(Rank::Process, process.sandbox, SMALL) && ring::send(event),
+        _ => has_room(Rank::Vital, process.sandbox, SMALL) && ring::send_urgently(event),
     };
     if !is_sent {
         let _ = HELD.remove(event.held);
@@ -73,7 +73,7 @@ pub fn connect(process: &mut Process, call: &Returned) -> Option<()> {
 #[inline(always)]
 fn track(process: &mut Process, sock: u64, event: &mut Connect) {
     process.has_connected = 1;
-    event.socket = sockets::track(process, sock, Carries::Plain).map_or(0, |socket| socket.id);
+    event.socket = sockets::track(process, sock, Carries::Plain).map_or(UNTRACKED, |it| it.id);
 
     let probed = PROBED.get_ptr_mut(process.id).entry().map_or(0, |image| *image);
     if probed != process.image && HELD.insert(sock, event.header.time + HOLD_NANOS, 0).is_ok() {

@@ -109,9 +109,10 @@ fn mapped(process: &mut Process, call: &Returned) -> Option<()> {
 }
 
 #[inline(never)]
-fn notify(process: &Process, kind: u32, value: i64) -> Option<()> {
+pub fn notify(process: &Process, kind: u32, value: i64) -> Option<()> {
     let notice = Notice { header: scope::header(kind, process), value };
-    if !(ring::has_room(ring::Rank::Telltale) && ring::send(&notice)) {
+    if !(ring::has_room(ring::Rank::Telltale, process.sandbox, ring::SMALL) && ring::send(&notice))
+    {
         scope::count_shed(process.sandbox);
     }
     None

@@ -8,6 +8,7 @@ use aya_ebpf::{
 };
 use whoasked_events::{Bytes, Process, UNTRACKED, kind, ssl_cookie};
 
+use super::syscall::notify;
 use crate::{
     bytes::{Source, Transfer},
     kernel::{Entry, Registers, read_user, register::*},
@@ -66,7 +67,7 @@ fn rustls_decrypt(context: ProbeContext) -> u32 {
 #[uretprobe(sleepable)]
 fn rustls_decrypted(context: RetProbeContext) -> u32 {
     let Some(process) = scope::watched() else { return 0 };
-    let Some(call) = take(Registers(context.regs.cast())) else { return 0 };
+    let Some(call) = take(Registers(context.regs.cast())) else { return forgotten(process) };
     start_if_first(process, call.object, call.detail);
 
     let [tag, address, length, content]: [u64; 4] = read_user(call.buffer);
@@ -102,11 +103,11 @@ fn ssl_entry(context: ProbeContext) -> u32 {
 fn ssl_return(context: RetProbeContext) -> u32 {
     let Some(process) = scope::watched() else { return 0 };
     let registers = Registers(context.regs.cast());
-    let Some(call) = take(registers) else { return 0 };
-    let result = registers.get(AX) as i32;
+    let (call, result) = (take(registers), registers.get(AX) as i32);
     if result <= 0 {
         return 0;
     }
+    let Some(call) = call else { return forgotten(process) };
     // SAFETY: the helper is given this probe's own context.
     let cookie = unsafe { bpf_get_attach_cookie(context.regs.cast()) };
     let length = if call.detail == 0 { result as u64 } else { read_user(call.detail) };
@@ -130,6 +131,13 @@ fn take(registers: Registers) -> Option<Call> {
     let call = *CALLS.get_ptr_mut(key).entry()?;
     let _ = CALLS.remove(key);
     Some(call)
+}
+
+/// A flood of calls that never return has pushed this one out.
+#[inline(always)]
+fn forgotten(process: &Process) -> u32 {
+    notify(process, kind::FORGOTTEN_CALL, 0);
+    0
 }
 
 /// New keys number their records from 0, perhaps at an address that older ones had.

@@ -21,6 +21,7 @@ pub enum RingEvent<'a> {
     Plaintext(&'a Bytes, &'a [u8]),
     Mapped,
     LeaderExit,
+    ForgottenCall,
     Unseen { route: usize },
 }
 
@@ -50,6 +51,7 @@ pub fn parse(bytes: &[u8]) -> Option<(&Header, RingEvent<'_>)> {
         }
         kind::MAPPED => RingEvent::Mapped,
         kind::LEADER_EXIT => RingEvent::LeaderExit,
+        kind::FORGOTTEN_CALL => RingEvent::ForgottenCall,
         kind::UNSEEN => RingEvent::Unseen { route: value()? as usize },
         _ => return None,
     };

@@ -6,19 +6,14 @@ use std::{
     fs::File,
     io,
     num::NonZeroU32,
-    os::fd::AsRawFd,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
         mpsc::{self, Receiver, Sender},
     },
     thread,
 };
 
-use aya::programs::{
-    ProgramError, UProbe,
-    uprobe::{UProbeAttachPoint, UProbeLink, UProbeScope},
-};
 use foldhash::{HashMap, HashSet};
 use rustix::{
     net::sockopt,
@@ -27,25 +22,37 @@ use rustix::{
         setrlimit,
     },
 };
-use whoasked_events::{Header, ssl_cookie};
-use whoasked_fingerprints::{Convention, Findings, Hook, Recipes};
+use whoasked_events::Header;
+use whoasked_fingerprints::{Findings, Recipes};
 use whoasked_record::{Coverage, ProcessId};
 
 use crate::{
     examiner::{Examiner, FileId},
     procfs::ProcessFolder,
     programs::{Programs, Table},
-    retired::Retired,
     sensor::boot_nanos,
+    turns::Turns,
+    uprobes::{self, Links, Uprobes},
 };
 
 pub enum Request {
     /// `held` is a socket to release afterwards: its key, and its descriptor in the process.
     Probe { header: Header, held: Option<(u64, i32)> },
     /// The process has ended, or runs another program.
-    Forget(ProcessId),
+    Forget { sandbox: u32, process: ProcessId },
     /// Processes that connect from now on are examined with these.
     Use(Recipes),
+}
+
+impl Request {
+    fn sandbox(&self) -> Option<u32> {
+        match self {
+            Self::Probe { header: Header { sandbox, .. }, .. } | Self::Forget { sandbox, .. } => {
+                Some(*sandbox)
+            }
+            Self::Use(_) => None,
+        }
+    }
 }
 
 /// What is now probed in a process.
@@ -77,43 +84,35 @@ impl Drop for Handle {
 }
 
 pub fn spawn(
-    programs: Arc<Mutex<Programs>>,
+    programs: &mut Programs,
+    uprobes: Uprobes,
     recipes: Recipes,
     placed: Arc<AtomicU64>,
 ) -> io::Result<(Handle, Receiver<Reply>)> {
     let (requests, inbox) = mpsc::channel();
     let (outbox, replies) = mpsc::channel();
-    let (probed, held) = {
-        let mut programs = programs.lock().expect("nothing panics under this lock");
-        (programs.take_map("PROBED"), programs.take_map("HELD"))
-    };
-    let (examiner, processes) = (Examiner::new(recipes), HashMap::default());
-    let mut prober = Prober {
-        programs,
-        examiner,
-        processes,
-        probed,
-        held,
+    let prober = Prober {
+        uprobes,
+        spares_seccomp: uprobes::kills_at_return_probes(),
+        examiner: Examiner::new(recipes),
+        processes: HashMap::default(),
+        probed: programs.take_map("PROBED"),
+        held: programs.take_map("HELD"),
         outbox,
-        retired: Retired::start()?,
         placed,
     };
-    let serve = move || {
-        inbox.into_iter().for_each(|request| prober.serve(request));
-        prober.processes.into_values().for_each(|probes| prober.retired.add(probes.links));
-    };
-    let thread = thread::Builder::new().name("prober".into()).spawn(serve)?;
+    let thread = thread::Builder::new().name("prober".into()).spawn(move || prober.run(&inbox))?;
     Ok((Handle { requests: Some(requests), thread: Some(thread) }, replies))
 }
 
 struct Prober {
-    programs: Arc<Mutex<Programs>>,
+    uprobes: Uprobes,
+    spares_seccomp: bool,
     examiner: Examiner,
     processes: HashMap<ProcessId, Probes>,
     probed: Table<u64, u32>,
     held: Table<u64, u64>,
     outbox: Sender<Reply>,
-    retired: Retired,
     /// How many probes are in place.
     placed: Arc<AtomicU64>,
 }
@@ -122,18 +121,25 @@ struct Prober {
 struct Probes {
     image: u32,
     examined: HashSet<FileId>,
-    links: Vec<UProbeLink>,
+    links: Links,
     libraries: Vec<String>,
     problems: Vec<String>,
 }
 
 impl Prober {
+    fn run(mut self, inbox: &Receiver<Request>) {
+        let mut turns = Turns::new();
+        while let Some(request) = turns.pop().or_else(|| inbox.recv().ok()) {
+            self.serve(request);
+            inbox.try_iter().for_each(|request| turns.push(request.sandbox(), request));
+        }
+        self.processes.into_values().for_each(|probes| self.uprobes.remove(probes.links));
+    }
+
     fn serve(&mut self, request: Request) {
         match request {
             Request::Probe { header, held } => {
-                let pause = self.retired.pause();
                 self.probe(&header);
-                drop(pause);
                 if let Some((key, descriptor)) = held {
                     let _ = self.held.remove(&key);
                     // Failing that, TCP's own timer sends the packet within half a second.
@@ -141,11 +147,11 @@ impl Prober {
                 }
             }
             Request::Use(recipes) => self.examiner = Examiner::new(recipes),
-            Request::Forget(process) => {
+            Request::Forget { process, .. } => {
                 if let Some(probes) = self.processes.remove(&process) {
                     let _ = self.probed.remove(&process.0);
-                    self.placed.fetch_sub(probes.links.len() as u64, Relaxed);
-                    self.retired.add(probes.links);
+                    self.placed.fetch_sub(probes.links.probes, Relaxed);
+                    self.uprobes.remove(probes.links);
                 }
             }
         }
@@ -174,6 +180,12 @@ impl Prober {
     fn probe_code(&mut self, header: &Header, probes: &mut Probes) -> io::Result<()> {
         let pid = NonZeroU32::new(header.pid)
             .ok_or_else(|| io::Error::other("it is outside the monitor's pid namespace"))?;
+        if self.spares_seccomp && is_under_seccomp(header)? {
+            let problem =
+                "on this kernel a probe would kill it, as it is under seccomp: upgrade the kernel";
+            probes.problems = vec![problem.into()];
+            return Ok(());
+        }
         for (name, examined) in self.examiner.new_code(header, &mut probes.examined)? {
             let probed = examined
                 .and_then(|(file, findings)| self.probe_file(&file, &findings, pid, probes));
@@ -191,8 +203,11 @@ impl Prober {
         pid: NonZeroU32,
         probes: &mut Probes,
     ) -> io::Result<()> {
+        let before = probes.links.probes;
+        let placed = self.uprobes.place(&findings.hooks, file, pid, &mut probes.links);
+        self.placed.fetch_add(probes.links.probes - before, Relaxed);
+        placed?;
         for hook in &findings.hooks {
-            self.attach(hook, file, pid, &mut probes.links).map_err(io::Error::other)?;
             if !probes.libraries.contains(&hook.library) {
                 probes.libraries.push(hook.library.clone());
             }
@@ -201,40 +216,13 @@ impl Prober {
         probes.problems.extend(refusals.map(|it| format!("{}: {}", it.library, it.reason)));
         Ok(())
     }
+}
 
-    fn attach(
-        &self,
-        hook: &Hook,
-        file: &File,
-        pid: NonZeroU32,
-        links: &mut Vec<UProbeLink>,
-    ) -> Result<(), ProgramError> {
-        // The return probe comes first, so that no entry is kept that nothing would collect.
-        const SSL: &[&str] = &["ssl_return", "ssl_entry"];
-        let (names, cookie) = match hook.convention {
-            Convention::RustlsEncrypt => (&["rustls_encrypt"][..], 0),
-            Convention::RustlsDecrypt12 | Convention::RustlsDecrypt13 => {
-                (&["rustls_decrypted", "rustls_decrypt"][..], 0)
-            }
-            Convention::SslRead => (SSL, ssl_cookie::COUNT_IS_RETURNED),
-            Convention::SslWrite => (SSL, ssl_cookie::COUNT_IS_RETURNED | ssl_cookie::WRITES),
-            Convention::SslReadEx { count_argument } => (SSL, count_argument.into()),
-            Convention::SslWriteEx { count_argument } => {
-                (SSL, u64::from(count_argument) | ssl_cookie::WRITES)
-            }
-        };
-        // The very file that was examined, in whatever namespace it is.
-        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
-        let mut programs = self.programs.lock().expect("nothing panics under this lock");
-        for name in names {
-            let program: &mut UProbe = programs.get(name);
-            let point = UProbeAttachPoint { location: hook.offset.into(), cookie: Some(cookie) };
-            let link = program.attach(point, &path, UProbeScope::OneProcess(pid))?;
-            links.push(program.take_link(link)?);
-            self.placed.fetch_add(1, Relaxed);
-        }
-        Ok(())
-    }
+fn is_under_seccomp(header: &Header) -> io::Result<bool> {
+    let status = ProcessFolder::open(header.pid, ProcessId(header.process))?.read("status")?;
+    Ok(status
+        .lines()
+        .any(|line| line.strip_prefix("Seccomp:").is_some_and(|mode| mode.trim() != "0")))
 }
 
 /// Setting `TCP_CORK` to what it already is changes nothing, and makes TCP send what it has.

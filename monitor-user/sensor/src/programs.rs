@@ -13,13 +13,13 @@ use aya::{
     maps::{Array, Map, MapData},
     programs::{
         BtfTracePoint, CgroupAttachMode, CgroupSkb, CgroupSkbAttachType, FEntry, Iter, Program,
-        ProgramError, UProbe, cgroup_skb::CgroupSkbLink,
+        ProgramError, cgroup_skb::CgroupSkbLink,
     },
 };
 
 use crate::{Error, btf, syscalls};
 
-static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../monitor-ebpf/whoasked.bpf.o");
+pub static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../monitor-ebpf/whoasked.bpf.o");
 
 const TRACEPOINTS: [(&str, &str); 5] = [
     ("on_exit", "sched_process_exit"),
@@ -28,8 +28,6 @@ const TRACEPOINTS: [(&str, &str); 5] = [
     ("on_close", "tcp_destroy_sock"),
     ("on_syscall", "sys_exit"),
 ];
-const UPROBES: [&str; 5] =
-    ["rustls_encrypt", "rustls_decrypt", "rustls_decrypted", "ssl_entry", "ssl_return"];
 /// Each program has the name of its function.
 const SECURITY_CHECKS: [&str; 10] = [
     "security_file_open",
@@ -79,9 +77,6 @@ impl Programs {
             let program: &mut BtfTracePoint = programs.get(name);
             let attached = program.load(tracepoint, &types).and_then(|()| program.attach());
             attached.map_err(Error::refused(tracepoint))?;
-        }
-        for name in UPROBES {
-            programs.get::<UProbe>(name).load().map_err(Error::refused(name))?;
         }
         programs.get::<CgroupSkb>("hold").load().map_err(Error::refused("a cgroup program"))?;
         programs
@@ -147,6 +142,24 @@ impl Programs {
             let attached = program.load(function, types).and_then(|()| program.attach());
             attached.map(drop).map_err(Error::refused("fentry programs"))
         })
+    }
+}
+
+/// A probe on every system call that does nothing, as a baseline for benchmarks.
+pub struct EmptyProbe {
+    _programs: Programs,
+}
+
+impl EmptyProbe {
+    pub fn attach() -> Result<Self, Error> {
+        let types =
+            Btf::from_sys_fs().map_err(|cause| Error::NoBtf { cause: cause.to_string() })?;
+        let ebpf = EbpfLoader::new().btf(None).load(OBJECT).map_err(Error::refused("the maps"))?;
+        let mut programs = Programs { ebpf, security_refusal: None };
+        let program: &mut BtfTracePoint = programs.get("empty");
+        let attached = program.load("sys_exit", &types).and_then(|()| program.attach());
+        attached.map_err(Error::refused("sys_exit"))?;
+        Ok(Self { _programs: programs })
     }
 }
 

@@ -32,6 +32,7 @@ use crate::{
     cgroup, event, prober,
     programs::{Programs, Row, Shared, Table},
     support,
+    uprobes::Uprobes,
     watch::{Services, Watch},
 };
 
@@ -114,7 +115,9 @@ struct Times {
 impl Sensor {
     pub fn start(config: Config) -> Result<Self, Error> {
         support::checks().into_iter().try_for_each(|check| check.result.map(drop))?;
-        let mut programs = Programs::load()?;
+        let shared = Arc::new(Mutex::new(Programs::load()?));
+        let uprobes = Uprobes::load(&shared)?;
+        let mut programs = shared.lock().expect("nothing panics under this lock");
         let logger = EbpfLogger::init(&mut programs.ebpf).ok();
         let (ring, monitor) = (programs.take_map("EVENTS"), programs.take_map("MONITOR"));
         let (counters, cgroups) = (programs.take_map("SANDBOXES"), programs.take_map("CGROUPS"));
@@ -124,11 +127,11 @@ impl Sensor {
         let adopter = Adopter { adopting, older_sockets: programs.take_map("OLDER_SOCKETS") };
         let placed = Arc::default();
 
-        let programs = Arc::new(Mutex::new(programs));
         let (prober, replies) =
-            prober::spawn(Arc::clone(&programs), config.recipes, Arc::clone(&placed))?;
+            prober::spawn(&mut programs, uprobes, config.recipes, Arc::clone(&placed))?;
+        drop(programs);
         let mut sensor = Self {
-            programs,
+            programs: shared,
             ring,
             logger,
             monitor,

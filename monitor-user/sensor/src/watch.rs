@@ -124,6 +124,10 @@ impl Watch {
                 let detail = "its main thread ended, which stops the probes on its TLS";
                 self.gap(GapKind::Conversation, process, detail.into(), observer);
             }
+            RingEvent::ForgottenCall => {
+                let detail = "the plaintext of one of its TLS calls was missed";
+                self.gap(GapKind::Conversation, process, detail.into(), observer);
+            }
             RingEvent::Unseen { route } => {
                 let route = UNSEEN_ROUTES.get(route).unwrap_or(&"a route");
                 let detail =
@@ -287,7 +291,11 @@ impl Watch {
             let held = Some((connect.held, connect.descriptor));
             services.prober.send(Request::Probe { header: connect.header, held });
         }
-        if connect.socket != 0 {
+        if connect.socket == shared::UNTRACKED {
+            let most = shared::MAX_SOCKETS;
+            let detail = format!("a connection is not read: over {most} are open in its sandbox");
+            self.gap(GapKind::Conversation, process, detail, observer);
+        } else if connect.socket != 0 {
             self.connections.connected(connect.socket, process, peer.clone());
         }
         let outcome = match connect.result.saturating_neg() {
@@ -304,7 +312,9 @@ impl Watch {
         self.arguments.remove(&process);
         self.gaps.remove(&process);
         if self.connections.forget(process, &mut self.outlet.to(observer)) {
-            services.prober.send(Request::Forget(process));
+            services
+                .prober
+                .send(Request::Forget { sandbox: self.outlet.sandbox.number(), process });
         }
     }
 

@@ -102,7 +102,7 @@ fn an_open_connection_is_joined_after_a_late_attach() {
 }
 
 #[track_caller]
-fn assert_whole(seen: &Connection, length: u32) {
+pub fn assert_whole(seen: &Connection, length: u32) {
     let message = message(length);
     assert!(!seen.has_loss);
     assert!(seen.sent == message, "{} bytes were seen of {}", seen.sent.len(), message.len());
@@ -110,7 +110,7 @@ fn assert_whole(seen: &Connection, length: u32) {
 }
 
 /// Without reading the ring.
-fn sleep_until_exists(path: &str) {
+pub fn sleep_until_exists(path: &str) {
     while !Path::new(path).exists() {
         thread::sleep(Duration::from_millis(20));
     }

@@ -5,5 +5,6 @@
 mod connections;
 mod files;
 mod harness;
+mod hostile;
 mod processes;
 mod tls;

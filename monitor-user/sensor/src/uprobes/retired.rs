@@ -1,4 +1,4 @@
-//! Removes uprobes out of everyone's way.
+//! Removes single uprobes out of everyone's way.
 //!
 //! The kernel takes about 0.1 s over each, under a lock that placing one needs too, and Codex has
 //! 25 of them.
