@@ -1,5 +1,6 @@
 //! Builds, tests and demonstrates whoasked: see `docs/development.md`.
 
+mod bench;
 mod cluster;
 mod demo;
 mod ebpf;
@@ -52,6 +53,13 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Measure a release build beside its baselines.
+    #[command(disable_help_flag = true)]
+    Bench {
+        /// The parts to run, and `--logs DIR`.
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     /// Build the monitor's container image into target/image/whoasked.tar.
     Image,
     /// Generate deploy/whoasked.yaml from the chart.
@@ -76,6 +84,7 @@ fn main() -> Result<()> {
         Task::Test { steps } => test::run(&steps),
         Task::Live { arguments } => test::live(&arguments),
         Task::Vm { kernel, arguments } => vm::run(kernel.as_deref(), &arguments),
+        Task::Bench { arguments } => bench::run(&arguments),
         Task::Image => image::run(),
         Task::Manifest => cluster::update_manifest(),
         Task::Cluster(options) => cluster::run(&options),
@@ -86,5 +95,6 @@ fn main() -> Result<()> {
 fn setup() -> Result<()> {
     ebpf::Toolchain::install()?;
     test::install_tools()?;
+    cluster::Tools::install()?;
     vm::install_tools()
 }
