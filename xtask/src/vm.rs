@@ -25,7 +25,7 @@ const LIMIT_SECONDS: u32 = 600;
 
 pub fn run(only: Option<&str>, arguments: &[String]) -> Result<()> {
     let busybox = emulator()?;
-    let tests = build("cargo test --no-run --package whoasked-sensor --test kernel", "kernel")?;
+    let tests = build("cargo test --no-run --workspace --test kernel", "kernel")?;
     let scratch = tempfile::tempdir()?;
     let initramfs = initramfs(scratch.path(), &busybox, &tests, arguments)?;
     for series in only.as_ref().map_or(SERIES, std::slice::from_ref) {

@@ -48,7 +48,8 @@ pub fn run(options: &Options) -> Result<()> {
         return test(&tools, built, options);
     }
     deploy::check(&tools)?;
-    let binary = build("cargo build --locked --package whoasked", "whoasked")?;
+    // As the tests build it, so that nothing is compiled twice.
+    let binary = build("cargo test --no-run --locked --workspace --test live", "whoasked")?;
     let built = tempfile::tempdir()?;
     std::fs::copy(&binary, built.path().join("whoasked"))?;
     image::monitor(&binary, &built.path().join("whoasked.tar"))?;

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=bash
 # Runs as the agent's account before the agent, unwatched: a project in four languages.
 rm ~/.ssh/id_ed25519
 ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=bash
 # Runs as root before the agent, unwatched: a local apt source, sudo, and an ssh server for git.
 dpkg --purge --force-depends cron 2>/dev/null
 rm -rf /etc/apt/sources.list.d /etc/apt/apt.conf.d/*prox* /var/lib/apt/lists/*
