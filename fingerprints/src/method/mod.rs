@@ -9,7 +9,7 @@ mod trait_objects;
 use std::fs::File;
 
 use crate::cache::Version;
-use crate::code::{Citations, Function};
+use crate::code::{Callee, Citations, Function};
 use crate::elf::Elf;
 use crate::recipe::Recipe;
 use crate::{Convention, Error, Findings, Hook, Refusal};
@@ -35,35 +35,56 @@ fn apply(recipes: &[Recipe], elf: &Elf<'_>) -> Result<Findings, Error> {
     names.dedup();
     let mut unclaimed = elf.find_symbols(&names)?;
 
-    let mut findings = Findings::default();
-    let mut unnamed = Vec::new();
+    let mut by_symbol = Vec::new();
     for recipe in recipes {
         let has_string = anchors.has_string_of(recipe);
         let named = unclaimed.extract_if(.., |symbol| {
             (has_string || !recipe.symbols_need_string)
                 && recipe.symbols.iter().any(|rule| rule.name == symbol.name)
         });
-        match symbols::find(elf, &recipe.symbols, &named.collect::<Vec<_>>()) {
-            Ok(points) if !has_both_directions(&points) && has_string => unnamed.push(recipe),
-            Ok(points) if points.is_empty() => unnamed.push(recipe),
-            outcome => record(&mut findings, recipe, outcome)?,
-        }
+        by_symbol.push(symbols::find(elf, &recipe.symbols, &named.collect::<Vec<_>>()));
     }
 
-    let targets = unnamed.iter().flat_map(|recipe| anchors.targets(recipe)).collect();
+    let targets = recipes.iter().flat_map(|recipe| anchors.targets(recipe)).collect();
     let citations = Citations::find(elf, &targets)?;
     let scene = Scene { elf, anchors: &anchors, citations: &citations };
-    for recipe in unnamed {
-        if anchors.has_string_of(recipe) {
-            let points = recipe.functions.iter().map(|rule| functions::find(&scene, rule));
-            record(&mut findings, recipe, points.collect())?;
-        } else if let Some(objects) = &recipe.trait_objects
-            && recipe.source_files().any(|file| !anchors.locations(file).is_empty())
-        {
-            record(&mut findings, recipe, trait_objects::find(&scene, objects))?;
-        }
+    let mut findings = Findings::default();
+    for (recipe, exports) in recipes.iter().zip(by_symbol) {
+        let has_source = recipe.source_files().any(|file| !anchors.locations(file).is_empty());
+        let outcome = match (exports, &recipe.trait_objects) {
+            (Ok(exports), _) if anchors.has_string_of(recipe) => {
+                let inner = recipe.functions.iter().map(|rule| functions::find(&scene, rule));
+                choose(elf, exports, inner.collect())
+            }
+            (Ok(exports), Some(objects)) if exports.is_empty() && has_source => {
+                trait_objects::find(&scene, objects)
+            }
+            (Ok(exports), _) if exports.is_empty() => continue,
+            (exports, _) => exports,
+        };
+        record(&mut findings, recipe, outcome)?;
     }
     Ok(findings)
+}
+
+/// Where all exports are wrappers of the inner functions, those are probed. They begin with a
+/// `push`, which the kernel emulates; stepping over a wrapper's first instruction costs microseconds.
+fn choose(elf: &Elf<'_>, exports: Vec<Point>, inner: Outcome) -> Outcome {
+    if !has_both_directions(&exports) {
+        return inner;
+    }
+    let inner = match inner {
+        Err(Failure::Refused(_)) => return Ok(exports),
+        inner => inner?,
+    };
+    for export in &exports {
+        let callees = Function::starting_at(elf, export.start)?.map(|it| it.callees());
+        let is_inner = |callee: &Callee| inner.iter().any(|it| *callee == Callee::Direct(it.start));
+        if !callees.iter().flatten().any(is_inner) {
+            return Ok(exports);
+        }
+    }
+    Ok(inner)
 }
 
 /// A library is hooked whole or not at all: half a conversation would pass for a whole one.
@@ -71,7 +92,7 @@ fn record(findings: &mut Findings, recipe: &Recipe, outcome: Outcome) -> Result<
     let library = || recipe.library.clone();
     let reason = match outcome {
         Ok(points) if has_both_directions(&points) => {
-            for Point { function, convention, offset, evidence } in points {
+            for Point { function, convention, offset, evidence, .. } in points {
                 if findings.hooks.iter().all(|hook| hook.offset != offset) {
                     let library = library();
                     findings.hooks.push(Hook { library, function, convention, offset, evidence });
@@ -104,13 +125,15 @@ type Outcome = Result<Vec<Point>, Failure>;
 struct Point {
     function: String,
     convention: Convention,
+    start: u64,
     offset: u64,
     evidence: String,
 }
 
 impl Point {
     fn new(name: &str, function: &Function, convention: Convention, evidence: String) -> Self {
-        Self { function: name.to_owned(), convention, offset: function.probe_offset(), evidence }
+        let (start, offset) = (function.range().start, function.probe_offset());
+        Self { function: name.to_owned(), convention, start, offset, evidence }
     }
 }
 

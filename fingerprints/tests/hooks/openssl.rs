@@ -2,7 +2,7 @@ use std::fs;
 
 use whoasked_fingerprints::Convention::{SslRead, SslReadEx, SslWrite, SslWriteEx};
 
-use crate::{Binary, examine, examine_bytes, functions, named};
+use crate::{Binary, examine, examine_bytes, named};
 
 #[test]
 fn a_static_copy_is_found_however_it_was_built() {
@@ -20,9 +20,11 @@ fn a_static_copy_is_found_however_it_was_built() {
 
 #[test]
 fn an_export_that_calls_another_is_left_out() {
-    // The call goes through the PLT, through the GOT, or straight there.
+    // The inner functions are refused. The call goes through the PLT, through the GOT, or straight there.
     for flags in ["-O2", "-O0 -fcf-protection", "-O2 -fno-plt", "-O2 -Wl,-Bsymbolic"] {
-        let hooked = Binary::compile("openssl", &format!("-shared -fPIC -DFLAGS {flags}")).hooked();
+        let hooked =
+            Binary::compile("openssl", &format!("-shared -fPIC -DFLAGS -DSWAPPED {flags}"))
+                .hooked();
         let expected = [
             ("SSL_write", SslWrite),
             ("SSL_write_ex2", SslWriteEx { count_argument: 4 }),
@@ -57,18 +59,19 @@ fn another_signature_is_refused() {
 }
 
 #[test]
-fn the_systems_library_is_hooked_by_its_exports() {
+fn the_systems_library_is_hooked_inside_its_exports() {
     let found = std::process::Command::new("cc").arg("-print-file-name=libssl.so.3").output();
     let path = String::from_utf8(found.unwrap().stdout).unwrap();
     let path = std::path::Path::new(path.trim());
     assert!(path.is_absolute(), "this test needs OpenSSL 3 to be installed");
 
-    let (findings, functions) = (examine(path), functions(path, path));
-    let names: Vec<_> = findings.hooks.iter().map(|hook| hook.function.as_str()).collect();
-    assert!(["SSL_write", "SSL_read", "SSL_read_ex"].iter().all(|name| names.contains(name)));
-    assert!(names.iter().any(|name| name.starts_with("SSL_write_ex")));
-    for hook in findings.hooks {
-        assert!(functions.contains(&(hook.function, hook.offset)));
+    let (hooks, bytes) = (examine(path).hooks, fs::read(path).unwrap());
+    let names: Vec<_> = hooks.iter().map(|hook| hook.function.as_str()).collect();
+    assert_eq!(names, ["ssl_write_internal", "ssl_read_internal"]);
+    for hook in hooks {
+        let is_push =
+            matches!(bytes[hook.offset as usize..], [0x50..=0x57, ..] | [0x41, 0x50..=0x57, ..]);
+        assert!(is_push, "{hook:?}");
     }
 }
 
