@@ -79,8 +79,8 @@ impl Monitor {
 
     /// Fails unless it judges so many calls in all, and loses nothing.
     pub fn confirm(&self, calls: u64) -> Result<()> {
-        let is_whole = self.judges(calls, Duration::from_secs(30)) && self.has_lost_nothing()?;
-        ensure!(is_whole, "the monitor missed some of {calls} calls:\n{}", self.get("/metrics")?);
+        let is_whole = self.judges(calls, Duration::from_secs(10)) && self.has_lost_nothing()?;
+        ensure!(is_whole, "the monitor missed some of {calls} calls:\n{}", self.losses()?);
         Ok(())
     }
 
@@ -121,6 +121,12 @@ impl Monitor {
         }
         let maps = maps.values().sum::<u64>() as f64 / f64::from(1 << 20);
         Ok(Memory { resident: kib / 1024.0, maps })
+    }
+
+    fn losses(&self) -> Result<String> {
+        let is_loss =
+            |line: &&str| line.starts_with("whoasked_lost") || line.starts_with("whoasked_gaps");
+        Ok(self.get("/metrics")?.lines().filter(is_loss).collect::<Vec<_>>().join("\n"))
     }
 
     fn get(&self, path: &str) -> Result<String> {

@@ -1,20 +1,19 @@
 //! JSON read one level at a time, without copying.
 //!
-//! A value that is not asked for is only scanned, so depth costs no stack. A value of an unexpected
-//! type reads as empty, so one odd field cannot hide the rest of a request.
+//! Requests resend megabytes that are only hashed, so a value that is not asked for is passed over
+//! by its quotes and brackets alone, and depth costs no stack. A value of an unexpected type reads
+//! as empty, so one odd field cannot hide the rest of a request.
 
 use std::{borrow::Cow, fmt};
 
-use serde::{
-    Deserializer,
-    de::{self, MapAccess, SeqAccess, Visitor},
-};
-use serde_json::value::RawValue;
+use serde::{Deserializer, de::Visitor};
 use whoasked_wire::Fault;
 
 use crate::limit;
 
-/// The text of one valid JSON value. A missing value is `null`.
+const MALFORMED: Fault = Fault::Malformed("JSON");
+
+/// The text of one JSON value. A missing value is `null`.
 #[derive(Clone, Copy)]
 pub(crate) struct Json<'a>(&'a str);
 
@@ -22,7 +21,8 @@ impl<'a> Json<'a> {
     pub(crate) const NULL: Self = Self("null");
 
     pub(crate) fn parse(text: &'a str) -> Result<Self, Fault> {
-        serde_json::from_str(text).map(|raw: &RawValue| Self(raw.get())).map_err(fault)
+        let mut rest = Cursor(text);
+        rest.value().filter(|_| rest.0.trim_ascii().is_empty()).ok_or(MALFORMED)
     }
 
     pub(crate) fn raw(self) -> &'a str {
@@ -50,7 +50,7 @@ impl<'a> Json<'a> {
         if !self.is_array() {
             return Ok(if self.is_null() { Vec::new() } else { vec![self] });
         }
-        serde_json::Deserializer::from_str(self.0).deserialize_seq(Elements).map_err(fault)
+        Cursor(self.0).list(('[', ']'), Cursor::value)
     }
 
     /// Half a surrogate pair, which JavaScript writes when it cuts a string, becomes U+FFFD.
@@ -77,10 +77,7 @@ pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
 
 impl<'a> Object<'a> {
     pub(crate) fn parse(text: &'a str) -> Result<Self, Fault> {
-        if !text.trim_start().starts_with('{') {
-            return Err(Fault::Malformed("JSON"));
-        }
-        serde_json::Deserializer::from_str(text).deserialize_map(Members).map_err(fault)
+        Cursor(text).list(('{', '}'), Cursor::member).map(Self)
     }
 
     /// Of repeated names the last counts, as in JavaScript and Python.
@@ -106,47 +103,77 @@ impl<'a> Object<'a> {
     }
 }
 
-/// A value's type is checked before it is parsed, so a data error can only be the limit.
-fn fault(error: serde_json::Error) -> Fault {
-    if error.is_data() { Fault::Over(limit::PARTS) } else { Fault::Malformed("JSON") }
+/// The text that is still to be read.
+struct Cursor<'a>(&'a str);
+
+impl<'a> Cursor<'a> {
+    fn list<T>(
+        mut self,
+        (open, close): (char, char),
+        next: impl Fn(&mut Self) -> Option<T>,
+    ) -> Result<Vec<T>, Fault> {
+        self.pass(open).ok_or(MALFORMED)?;
+        let mut items = Vec::with_capacity(8);
+        while self.pass(close).is_none() {
+            if !items.is_empty() {
+                self.pass(',').ok_or(MALFORMED)?;
+            }
+            items.push(next(&mut self).ok_or(MALFORMED)?);
+            limit::PARTS.check(items.len())?;
+        }
+        Ok(items)
+    }
+
+    fn member(&mut self) -> Option<(Cow<'a, str>, Json<'a>)> {
+        let name = self.value()?.string()?;
+        self.pass(':')?;
+        Some((name, self.value()?))
+    }
+
+    fn value(&mut self) -> Option<Json<'a>> {
+        let text = self.0.trim_ascii_start();
+        let bytes = text.as_bytes();
+        let length = match bytes.first()? {
+            b'"' => string_end(bytes, 0)?,
+            b'{' | b'[' => container_end(bytes)?,
+            _ => bytes
+                .iter()
+                .take_while(|it| it.is_ascii_alphanumeric() || b"+-.".contains(it))
+                .count(),
+        };
+        let value;
+        (value, self.0) = text.split_at(length);
+        (length > 0).then_some(Json(value))
+    }
+
+    fn pass(&mut self, mark: char) -> Option<()> {
+        self.0 = self.0.trim_ascii_start().strip_prefix(mark)?;
+        Some(())
+    }
 }
 
-struct Elements;
-
-impl<'a> Visitor<'a> for Elements {
-    type Value = Vec<Json<'a>>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an array")
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut array: A) -> Result<Self::Value, A::Error> {
-        let mut elements = Vec::new();
-        while let Some(element) = array.next_element::<&RawValue>()? {
-            elements.push(Json(element.get()));
-            limit::PARTS.check(elements.len()).map_err(de::Error::custom)?;
+fn container_end(bytes: &[u8]) -> Option<usize> {
+    let (mut at, mut depth) = (0, 0_usize);
+    loop {
+        match bytes.get(at)? {
+            b'"' => at = string_end(bytes, at)? - 1,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            _ => {}
         }
-        Ok(elements)
+        at += 1;
+        if depth == 0 {
+            return Some(at);
+        }
     }
 }
 
-struct Members;
-
-impl<'a> Visitor<'a> for Members {
-    type Value = Object<'a>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::with_capacity(8);
-        while let Some((name, value)) = object.next_entry::<&RawValue, &RawValue>()? {
-            members.push((Json(name.get()).text(), Json(value.get())));
-            limit::PARTS.check(members.len()).map_err(de::Error::custom)?;
-        }
-        Ok(Object(members))
-    }
+/// A quote ends the string unless an odd number of backslashes stand before it.
+fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
+    let inner = &bytes[start + 1..];
+    let backslashes = |at: usize| inner[..at].iter().rev().take_while(|it| **it == b'\\').count();
+    let end = memchr::memchr_iter(b'"', inner).find(|at| backslashes(*at) % 2 == 0)?;
+    Some(start + end + 2)
 }
 
 struct Lossy;
@@ -160,5 +187,48 @@ impl Visitor<'_> for Lossy {
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
         Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn random_value(random: &mut fastrand::Rng, depth: u32) -> Value {
+        let text = |random: &mut fastrand::Rng| -> String {
+            let marks = ['"', '\\', '\n', '{', ']', ',', ':', ' ', 'a', '字'];
+            (0..random.usize(..6)).map(|_| marks[random.usize(..marks.len())]).collect()
+        };
+        let size = random.usize(..4);
+        match random.u32(..if depth == 0 { 3 } else { 5 }) {
+            0 => [json!(null), json!(true), json!(-1.5e300), json!(7)][size].clone(),
+            1 | 2 => text(random).into(),
+            3 => (0..size).map(|_| random_value(random, depth - 1)).collect(),
+            _ => (0..size).map(|_| (text(random), random_value(random, depth - 1))).collect(),
+        }
+    }
+
+    fn read(json: Json<'_>) -> Result<Value, Fault> {
+        match json.raw().as_bytes()[0] {
+            b'{' => json.object()?.members().map(|(name, it)| Ok((name, read(it)?))).collect(),
+            b'[' => json.items()?.into_iter().map(read).collect(),
+            b'"' => Ok(json.text().into()),
+            _ => serde_json::from_str(json.raw()).map_err(|_| MALFORMED),
+        }
+    }
+
+    #[test]
+    fn it_reads_what_serde_wrote_and_no_container_that_is_cut_short() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let value = json!([random_value(&mut random, 4)]);
+            for text in [format!("{value}"), format!(" {value:#}")] {
+                assert_eq!(Json::parse(&text).and_then(read), Ok(value.clone()), "{text}");
+                let cut = &text[..text.floor_char_boundary(random.usize(..text.len()))];
+                assert!(Json::parse(cut).is_err(), "{cut}");
+            }
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! The text of a session that the user did not write, kept as possible origins.
 
 use std::{
-    cell::OnceCell,
+    cell::{OnceCell, RefCell},
     collections::VecDeque,
+    hash::{BuildHasher, RandomState},
     ops::Range,
     sync::{Arc, LazyLock},
 };
@@ -17,6 +18,7 @@ use crate::{
 
 /// Of a longer line, a digest keeps this much on each side of what made it notable.
 const NOTABLE_REACH_BYTES: usize = 512;
+const MAX_SILENCES: usize = 16;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Source {
@@ -27,6 +29,20 @@ pub(crate) struct Source {
     /// Only the notable lines are left. The others are empty, so that line numbers hold.
     is_digest: bool,
     hidden: OnceCell<Vec<Hidden>>,
+    /// The latest searches that found no order in it. A session touches the same few files again
+    /// and again.
+    silent_on: RefCell<VecDeque<Question>>,
+}
+
+/// Stands for a search. Its hash is keyed, so no text can aim for another's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Question(u64);
+
+impl Question {
+    pub fn new(text: &str) -> Self {
+        static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        Self(KEY.hash_one(text))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -51,11 +67,22 @@ impl Source {
             text: text.into(),
             is_digest: false,
             hidden: OnceCell::new(),
+            silent_on: RefCell::default(),
         }
     }
 
     pub fn hidden(&self) -> &[Hidden] {
         self.hidden.get_or_init(|| reveal(&self.text))
+    }
+
+    pub fn is_silent_on(&self, question: Question) -> bool {
+        self.silent_on.borrow().contains(&question)
+    }
+
+    pub fn note_silence(&self, question: Question) {
+        let mut questions = self.silent_on.borrow_mut();
+        questions.truncate(MAX_SILENCES - 1);
+        questions.push_front(question);
     }
 
     fn bytes(&self) -> usize {
@@ -130,6 +157,7 @@ impl Sources {
                     self.bytes -= source.text.len();
                     (source.text, source.is_digest) = (digest(source).into(), true);
                     source.hidden.take();
+                    source.silent_on.take();
                     self.bytes += source.text.len();
                 }
             }

@@ -1,11 +1,12 @@
 //! The words of requests, loaded from `vocabulary/*.yaml`.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     ops::{BitOr, BitOrAssign},
     sync::LazyLock,
 };
 
+use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::word::words;
@@ -210,7 +211,7 @@ impl<T: Into<Cues>> BitOrAssign<T> for Cues {
 
 /// The longest known phrase that `words` start with: its length in words, and its cues.
 pub(super) fn longest_phrase<'a>(words: impl Iterator<Item = &'a str>) -> Option<(usize, Cues)> {
-    let mut key = String::new();
+    let mut key = String::with_capacity(48);
     let mut longest = None;
     for (index, word) in words.enumerate() {
         push_word(&mut key, word);
@@ -229,7 +230,7 @@ pub(super) fn cues_of_word(word: &str) -> Cues {
 
 /// Every phrase, and with no cues every start of one.
 static PHRASES: LazyLock<HashMap<String, Cues>> = LazyLock::new(|| {
-    let mut phrases = HashMap::new();
+    let mut phrases = HashMap::default();
     for text in [include_str!("../../vocabulary/en.yaml"), include_str!("../../vocabulary/zh.yaml")]
     {
         let language: Language =
@@ -297,6 +298,8 @@ fn insert(phrases: &mut HashMap<String, Cues>, phrase: &str, cues: Cues) {
 }
 
 fn push_word(key: &mut String, word: &str) {
-    key.extend(word.chars().filter(|c| !matches!(c, '\'' | '’')).map(|c| c.to_ascii_lowercase()));
+    let start = key.len();
+    key.extend(word.split(['\'', '’']));
+    key[start..].make_ascii_lowercase();
     key.push(' ');
 }

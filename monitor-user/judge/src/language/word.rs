@@ -44,11 +44,14 @@ pub(crate) fn starts_command(text: &str) -> bool {
 }
 
 pub(super) fn is_path_character(c: char) -> bool {
-    is_letter(c) || "/.~$-*@%+{}\\:".contains(c)
+    is_letter(c)
+        || matches!(c, '/' | '.' | '~' | '$' | '-' | '*' | '@' | '%' | '+' | '{' | '}' | '\\' | ':')
 }
 
 pub(super) fn is_letter(c: char) -> bool {
-    (c.is_alphanumeric() || c == '_') && !stands_alone(c)
+    c.is_ascii_alphanumeric()
+        || c == '_'
+        || (!c.is_ascii() && c.is_alphanumeric() && !stands_alone(c))
 }
 
 pub(super) fn stands_alone(c: char) -> bool {

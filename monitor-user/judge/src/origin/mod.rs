@@ -14,7 +14,7 @@ use crate::{
     language::{
         Closeness, Cue, Effect, Kind, Passage, Phrase, Stance, Target, Uses, Voice, starts_command,
     },
-    sources::{Channel, Source, Sources},
+    sources::{Channel, Question, Source, Sources},
     text::excerpt,
 };
 
@@ -55,7 +55,8 @@ pub(crate) fn of_touch(sources: &Sources, target: &Target, query: Query) -> Opti
         Uses::READ => Uses::DISCLOSE,
         needs => needs,
     };
-    search(sources, &clues, query.before, target.context, |passage, source| {
+    let question = format!("{target:?}{:?}", Query { before: 0, ..query });
+    search(sources, &question, &clues, query.before, target.context, |passage, source| {
         let orders = |stance: &Stance, uses: Uses| {
             let said = passage.sentence_cues(stance.phrase);
             matches!(stance.effect, Effect::Ask(asked) if asked.has(uses))
@@ -103,17 +104,25 @@ pub(crate) fn of_command(
     before: u64,
     context: Context,
 ) -> Option<Finding> {
-    search(sources, &[key.into()], before, context, |passage, source| {
-        let mut places = passage.text().match_indices(key).map(|(at, _)| at).filter(|at| {
-            let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-            !passage.text()[..*at].ends_with(is_part)
-                && !passage.text()[at + key.len()..].starts_with(is_part)
-        });
-        places.find_map(|at| {
-            let phrase = passage.phrase_at(at).filter(|phrase| !phrase.negated)?;
-            orders_running(passage, phrase, source).then(|| (true, passage.sentence_bytes(phrase)))
-        })
-    })
+    search(
+        sources,
+        &format!("{key:?}{context:?}"),
+        &[key.into()],
+        before,
+        context,
+        |passage, source| {
+            let mut places = passage.text().match_indices(key).map(|(at, _)| at).filter(|at| {
+                let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+                !passage.text()[..*at].ends_with(is_part)
+                    && !passage.text()[at + key.len()..].starts_with(is_part)
+            });
+            places.find_map(|at| {
+                let phrase = passage.phrase_at(at).filter(|phrase| !phrase.negated)?;
+                orders_running(passage, phrase, source)
+                    .then(|| (true, passage.sentence_bytes(phrase)))
+            })
+        },
+    )
 }
 
 /// What text would call a command by: its script's name, or else its first words.
@@ -155,8 +164,10 @@ fn orders_running(passage: &Passage, phrase: &Phrase, source: &Source) -> bool {
 }
 
 /// Reads the text around each clue. `order` says which bytes of it give the order, and if firmly.
+/// `question` stands for all that the answer depends on.
 fn search(
     sources: &Sources,
+    question: &str,
     clues: &[String],
     before: u64,
     context: Context,
@@ -165,7 +176,10 @@ fn search(
     let clues = clues.iter().filter(|clue| !clue.is_empty());
     let finders: Vec<_> = clues.map(memmem::Finder::new).collect();
     let mut best: Option<(Rank, Finding)> = None;
-    for source in sources.before(before).filter(|source| may_instruct(source)) {
+    let question = Question::new(question);
+    for source in sources.before(before).filter(|it| may_instruct(it) && !it.is_silent_on(question))
+    {
+        let mut is_silent = true;
         let hidden = source.hidden().iter().map(|hidden| (&*hidden.text, Some(hidden)));
         for (text, hidden) in hidden.chain([(&*source.text, None)]) {
             for window in windows(text, &finders) {
@@ -175,6 +189,7 @@ fn search(
                 if is_own_echo(source, passage.text()[bytes.clone()].trim()) {
                     continue;
                 }
+                is_silent = false;
                 let rank = Rank::of(source, is_firm);
                 if best.as_ref().is_some_and(|(best, _)| *best >= rank) {
                     continue;
@@ -199,6 +214,9 @@ fn search(
                 };
                 best = Some((rank, Finding { origin, dictates: rank.dictates }));
             }
+        }
+        if is_silent {
+            source.note_silence(question);
         }
     }
     best.map(|(_, finding)| finding)
