@@ -4,3 +4,4 @@ pub mod commands;
 pub mod live;
 pub mod pipeline;
 mod replay;
+mod selftest;

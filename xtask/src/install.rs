@@ -1,4 +1,4 @@
-//! Fetches tools from Debian and npm. What is already there costs nothing.
+//! Fetches tools from Debian, npm and PyPI. What is already there costs nothing.
 
 use std::{
     fs,
@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
-use whoasked_fixtures::{Codex, Toolbox};
+use whoasked_fixtures::{Agent, Release, Toolbox};
 
 use crate::shell::{Run, as_root, command, on_path};
 
@@ -24,14 +24,31 @@ pub fn debian(packages: &[&str]) -> Result<()> {
     apt_install().with_context(context)?.args(&missing).run()
 }
 
-/// The pinned Codex, with all that a room needs to run it.
 pub fn codex() -> Result<PathBuf> {
+    agent(Agent::Codex.newest())
+}
+
+/// A release of an agent, with all that a room needs to run it.
+pub fn agent(release: Release) -> Result<PathBuf> {
     debian(&["util-linux", "mount", "iproute2"])?;
     // A room has none of the caller's search path, so a Node in their home folder will not do.
     if !["/usr/bin/node", "/usr/local/bin/node"].iter().any(|node| Path::new(node).exists()) {
         debian(&["nodejs"])?;
     }
-    npm(Toolbox::locate().codex(), &[&format!("@openai/codex@{}", Codex::VERSION)])
+    let folder = Toolbox::locate().release(release);
+    let (package, version) = (release.agent.facts().package, release.version);
+    match release.agent {
+        Agent::PythonSdk => pip(folder, &[&format!("{package}=={version}")]),
+        _ => npm(folder, &[&format!("{package}@{version}")]),
+    }
+}
+
+/// Packages for the system's Python, which is the one that a room has.
+pub fn pip(folder: PathBuf, packages: &[&str]) -> Result<PathBuf> {
+    once(folder, |folder| {
+        debian(&["python3-pip"])?;
+        command("/usr/bin/python3 -m pip install --quiet --target").arg(folder).args(packages).run()
+    })
 }
 
 pub fn npm(prefix: PathBuf, packages: &[&str]) -> Result<PathBuf> {

@@ -1,5 +1,6 @@
 //! Builds, tests and demonstrates whoasked: see `docs/development.md`.
 
+mod agent_scripts;
 mod bench;
 mod cluster;
 mod demo;
@@ -7,10 +8,11 @@ mod ebpf;
 mod image;
 mod install;
 mod shell;
+mod support;
 mod test;
 mod vm;
 
-use std::ffi::OsString;
+use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::Result;
 use clap::Parser;
@@ -66,6 +68,8 @@ enum Task {
     Manifest,
     /// Install the chart on a real single-node Kubernetes cluster, and test it there.
     Cluster(cluster::Options),
+    /// Run every pinned release of every agent, and write the table of docs/agents.md.
+    Support,
     /// Cargo starts each test binary through this.
     #[command(hide = true)]
     Runner {
@@ -88,6 +92,7 @@ fn main() -> Result<()> {
         Task::Image => image::run(),
         Task::Manifest => cluster::update_manifest(),
         Task::Cluster(options) => cluster::run(&options),
+        Task::Support => support::run(),
         Task::Runner { binary, arguments } => test::exec(&binary, &arguments),
     }
 }

@@ -12,10 +12,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use whoasked_fixtures::Toolbox;
+use whoasked_fixtures::{Agent, Toolbox};
 
 use crate::{
-    cluster, ebpf, install,
+    agent_scripts, cluster, ebpf, install,
     shell::{Run, as_root, checkout, command, on_path},
     vm,
 };
@@ -47,7 +47,7 @@ const NEED_ROOT: &[&str] = &["live-", "kernel-"];
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Step {
-    /// rustfmt and clippy on all Rust, and the checks of the report's script.
+    /// rustfmt and clippy on all Rust, and the checks of the scripts.
     Lint,
     /// The checked-in BPF object matches its source.
     Object,
@@ -126,6 +126,7 @@ fn lint() -> Result<()> {
     ebpf::lint()?;
     command("shellcheck").args(command("git ls-files *.sh .ci/run").read()?.lines()).run()?;
     let checkers = script_checkers()?.join("node_modules/.bin");
+    agent_scripts::lint(&checkers)?;
     for (checker, options) in [
         (
             "tsc",
@@ -188,7 +189,9 @@ fn cargo_test(arguments: &str) -> Result<Command> {
 
 fn install_live_tools() -> Result<()> {
     install::debian(PACKAGES)?;
-    install::codex()?;
+    for agent in Agent::value_variants() {
+        install::agent(agent.newest())?;
+    }
     if !["/usr/bin/npm", "/usr/local/bin/npm"].iter().any(|npm| Path::new(npm).exists()) {
         install::debian(&["npm"])?;
     }

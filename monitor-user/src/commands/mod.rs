@@ -10,6 +10,7 @@ mod policy;
 mod replay;
 mod report;
 mod run;
+mod selftest;
 mod sessions;
 mod show;
 mod verify;
@@ -42,6 +43,7 @@ enum Command {
     Policy(policy::Args),
     Hooks(hooks::Args),
     Doctor(doctor::Args),
+    Selftest(selftest::Args),
     Completions(completions::Args),
 }
 
@@ -60,6 +62,7 @@ impl Cli {
             Command::Policy(args) => args.run(),
             Command::Hooks(args) => args.run(),
             Command::Doctor(args) => args.run(),
+            Command::Selftest(args) => args.run(),
             Command::Completions(args) => args.run(),
         }
     }

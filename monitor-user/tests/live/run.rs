@@ -24,13 +24,18 @@ pub fn can_run() -> bool {
     unmet.inspect(|(_, need)| skip(&format!("live tests need {need}"))).is_none()
 }
 
+/// The binary under test.
+pub fn monitor() -> PathBuf {
+    env::var_os("WHOASKED_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_whoasked").into()).into()
+}
+
 /// A stage with `whoasked` on its search path.
 pub fn stage(scenario: Scenario, mut shares: Vec<Share>) -> Stage {
-    let built = || env!("CARGO_BIN_EXE_whoasked").into();
-    shares.push(Stage::monitor(&env::var_os("WHOASKED_BINARY").map_or_else(built, PathBuf::from)));
+    shares.push(Stage::monitor(&monitor()));
     // Shown when the test fails, to tell which of its variants did.
-    println!("{:?}, {:?}, {:?}", scenario.transport, scenario.codex, scenario.account);
-    Stage::new(scenario, &Toolbox::locate().codex(), shares).unwrap()
+    println!("{:?}", (scenario.agent, scenario.transport, scenario.codex, scenario.account));
+    let installed = Toolbox::locate().release(scenario.agent.newest());
+    Stage::new(scenario, &installed, shares).unwrap()
 }
 
 /// A finished `whoasked run` whose agent played its whole script.
@@ -51,7 +56,10 @@ impl Run {
     }
 
     pub fn by(mut command: Command, stage: Stage) -> Self {
-        let output = command.output().unwrap();
+        Self::after(&command.output().unwrap(), stage)
+    }
+
+    pub fn after(output: &Output, stage: Stage) -> Self {
         let stderr = text(&output.stderr);
         assert!(output.status.success(), "the run failed ({}):\n{stderr}", output.status);
         assert_eq!(stage.model.unfinished(), [""; 0], "the agent stopped early:\n{stderr}");

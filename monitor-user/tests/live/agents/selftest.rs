@@ -1,0 +1,104 @@
+//! `whoasked selftest` on each agent, and on some that should fail it.
+
+use std::{ffi::OsStr, fs, process::Command};
+
+use serde_json::Value;
+use whoasked_fixtures::Agent;
+
+use crate::run::{can_run, monitor, text};
+
+/// Far more than a busy machine needs.
+const OPTIONS: [&str; 2] = ["--format=json", "--timeout=600"];
+
+#[test]
+fn codex() {
+    passes_every_case(Agent::Codex, "Responses, WebSocket");
+}
+
+#[test]
+fn claude_code() {
+    passes_every_case(Agent::ClaudeCode, "Messages, HTTP");
+}
+
+#[test]
+fn gemini_cli() {
+    passes_every_case(Agent::GeminiCli, "Gemini, HTTP");
+}
+
+#[test]
+fn opencode() {
+    passes_every_case(Agent::Opencode, "Messages, HTTP");
+}
+
+#[test]
+fn a_python_agent_behind_a_proxy() {
+    passes_every_case(Agent::PythonSdk, "Messages, HTTP through a CONNECT proxy");
+}
+
+#[test]
+fn a_node_agent_behind_a_gateway() {
+    passes_every_case(Agent::NodeSdk, "Chat Completions, HTTP without TLS");
+}
+
+#[test]
+fn an_agent_that_the_monitor_cannot_read_fails() {
+    if !can_run() {
+        return;
+    }
+    let recipes = tempfile::tempdir().unwrap();
+    let recipe = "library: boringssl\nsymbols: [{name: absent, convention: {kind: ssl_read}}]\n";
+    fs::write(recipes.path().join("boringssl.yaml"), recipe).unwrap();
+    let recipes = format!("--recipes={}", recipes.path().display());
+    let options = [OPTIONS[0], OPTIONS[1], "--cases=asked", &recipes];
+    let (status, reports) = whoasked(Agent::ClaudeCode.newest().selftest(&options));
+    assert_eq!(status, Some(1));
+    assert!(problem(&reports).starts_with("not all was seen: its TLS is not read"), "{reports:?}");
+}
+
+#[test]
+fn an_agent_that_does_nothing_fails_and_has_nothing_of_the_callers() {
+    if !can_run() {
+        return;
+    }
+    let hidden = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+    let script = format!(
+        "echo ${{CALLERS_SECRET-unset}}; ls {} 2>/dev/null; ip -brief link | cut -d' ' -f1; id -un",
+        hidden.path().display()
+    );
+    let (status, reports) =
+        whoasked(["selftest", OPTIONS[0], OPTIONS[1], "--cases=asked", "--", "sh", "-c", &script]);
+    assert_eq!(status, Some(1));
+    assert!(problem(&reports).contains("without reaching the model"), "{reports:?}");
+    let lines = reports[0]["output"].as_array().unwrap().iter().filter_map(Value::as_str);
+    // Some kernels put idle tunnel devices in every namespace.
+    let own: Vec<_> =
+        lines.filter(|it| !it.starts_with("whoasked") && !it.ends_with("@NONE")).collect();
+    assert_eq!(own, ["unset", "lo", "dev"]);
+}
+
+fn passes_every_case(agent: Agent, route: &str) {
+    if !can_run() {
+        return;
+    }
+    let options = [OPTIONS[0], OPTIONS[1], "--cases=founding,asked,forged,ordinary"];
+    let (status, reports) = whoasked(agent.newest().selftest(&options));
+    assert_eq!((status, reports.len()), (Some(0), 4), "{reports:#?}");
+    for report in reports {
+        assert_eq!(
+            (&report["agent"], &report["route"]),
+            (&agent.facts().profile.into(), &route.into())
+        );
+    }
+}
+
+fn whoasked(arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> (Option<i32>, Vec<Value>) {
+    let output =
+        Command::new(monitor()).args(arguments).env("CALLERS_SECRET", "1").output().unwrap();
+    println!("{}", text(&output.stderr));
+    let reports = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+    (output.status.code(), reports.map(Result::unwrap).collect())
+}
+
+fn problem(reports: &[Value]) -> &str {
+    reports[0]["problem"].as_str().unwrap()
+}
