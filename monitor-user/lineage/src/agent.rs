@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use whoasked_record::ProcessId;
 
 use crate::{
-    Call, Profile, Program, Tie,
+    Call, Code, Profile, Program, Tie,
     call::{Calls, Launch},
+    profile::GENERIC,
 };
 
 const MAX_OPEN_CALLS: usize = 1024;
@@ -29,7 +30,9 @@ pub struct Agent<C> {
 
 #[derive(Debug)]
 struct State<C> {
-    profile: Option<&'static Profile>,
+    /// Until its traffic fits one, this is a guess from its program.
+    profile: Option<Arc<Profile>>,
+    is_recognised: bool,
     session: Option<Arc<str>>,
     has_gap: bool,
     calls: Calls<C>,
@@ -39,10 +42,10 @@ impl<C> Agent<C> {
     pub(crate) fn new(
         process: ProcessId,
         program: Option<Arc<Program>>,
+        profile: Option<Arc<Profile>>,
         is_trusted: bool,
         outer: Tie<C>,
     ) -> Self {
-        let profile = program.as_deref().and_then(Profile::of_agent);
         // A process whose TLS cannot be read may be no agent at all, but the back end of one.
         let parent = outer.agent().filter(|it| it.is_subordinate || it.state().profile.is_some());
         let is_parents = |program: &Arc<Program>| parent.is_some_and(|it| it.runs(program));
@@ -53,14 +56,20 @@ impl<C> Agent<C> {
                 || (profile.is_some() && is_trusted)
                 || (profile.is_some() && program.as_ref().is_some_and(is_parents)),
             depth: outer.agent().map_or(0, |parent| parent.depth + 1),
-            state: Mutex::new(State { profile, session: None, has_gap: false, calls: Vec::new() }),
+            state: Mutex::new(State {
+                profile,
+                is_recognised: false,
+                session: None,
+                has_gap: false,
+                calls: Vec::new(),
+            }),
             program,
             outer,
         }
     }
 
-    pub fn profile(&self) -> &'static Profile {
-        self.state().profile.unwrap_or_else(|| Profile::named(""))
+    pub fn profile(&self) -> Arc<Profile> {
+        Arc::clone(self.state().profile.as_ref().unwrap_or(&GENERIC))
     }
 
     /// The session that it last spoke in.
@@ -91,20 +100,28 @@ impl<C> Agent<C> {
             .is_some_and(|own| own.exec.inode == program.exec.inode && own.code == program.code)
     }
 
-    /// Whether this is the agent starting itself again, as a launcher does.
+    /// Whether this is the agent starting itself again, or a script of its name starting the real one.
     pub(crate) fn is_relaunched_by(&self, program: &Program) -> bool {
-        self.profile().is_program(program.path())
-            && self.session().is_none()
-            && self.program.as_ref().is_some_and(|own| own.arguments() == program.arguments())
+        let Some(own) = self.program.as_ref().filter(|_| self.session().is_none()) else {
+            return false;
+        };
+        let is_named = self.profile().is_program(program.path());
+        let is_launcher = own.code != Code::Executable && own.exec.inode != program.exec.inode;
+        match own.arguments() == program.arguments() {
+            true => is_named || is_launcher && !own.arguments().is_empty(),
+            false => is_named && is_launcher,
+        }
     }
 
-    pub(crate) fn speak(&self, session: &str, name: Option<&str>) {
+    /// `profile` is the one that its traffic fits.
+    pub(crate) fn speak(&self, session: &str, profile: Option<&Arc<Profile>>) {
         let mut state = self.state();
         if state.session.as_deref() != Some(session) {
             state.session = Some(session.into());
         }
-        if let Some(name) = name {
-            state.profile.get_or_insert_with(|| Profile::named(name));
+        if let Some(profile) = profile.filter(|_| !state.is_recognised) {
+            (state.is_recognised, state.profile) =
+                (!profile.is_generic(), Some(Arc::clone(profile)));
         }
     }
 
@@ -140,7 +157,7 @@ impl<C> Agent<C> {
         let profile = self.profile();
         let own = self.program.as_ref().zip(profile.call_variable.as_ref());
         let inherited = own.and_then(|(own, name)| own.exec.env.get(name));
-        Launch::new(program, profile, inherited.map(String::as_str))
+        Launch::new(program, &profile, inherited.map(String::as_str))
     }
 
     pub(crate) fn with_calls<T>(&self, work: impl FnOnce(&[Arc<Call<C>>]) -> T) -> T {

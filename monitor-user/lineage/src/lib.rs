@@ -16,7 +16,7 @@ use std::{mem, sync::Arc};
 pub use agent::Agent;
 pub use call::Call;
 use foldhash::HashMap;
-pub use profile::{Pattern, Profile};
+pub use profile::{Pattern, Profile, Profiles};
 pub use program::{Code, Program};
 pub use tie::{Job, Tie};
 use whoasked_record::{Fork, ProcessId};
@@ -29,6 +29,8 @@ const MAX_DEPTH: usize = 16;
 /// The live processes of one sandbox. `C` is kept with each call, and `S` with each process.
 #[derive(Debug)]
 pub struct Lineage<C, S> {
+    /// For the agents that start or speak from now on.
+    pub profiles: Profiles,
     processes: HashMap<ProcessId, Process<C, S>>,
 }
 
@@ -86,7 +88,7 @@ impl<C, S: Default> Lineage<C, S> {
             Tie::Tool(job) if is_wrapper => process.start_tool(&job, program),
             _ => {}
         }
-        if !matches!(process.tie, Tie::Agent(_)) && Profile::of_agent(program).is_some() {
+        if !matches!(process.tie, Tie::Agent(_)) && self.guess(id).is_some() {
             self.make_agent(id);
         }
         self.process(id)
@@ -102,7 +104,7 @@ impl<C, S: Default> Lineage<C, S> {
             process.tie = Tie::Tool(Arc::clone(job));
         }
         let agent = self.make_agent(id);
-        agent.speak(session, name);
+        agent.speak(session, name.map(|name| self.profiles.named(name)));
         agent
     }
 
@@ -125,6 +127,17 @@ impl<C, S: Default> Lineage<C, S> {
         }
     }
 
+    /// The agent that a process seems to be before it has spoken: it runs the same file as the agent
+    /// above it, or has an agent's name. A shell script is at most an agent's launcher.
+    fn guess(&self, id: ProcessId) -> Option<Arc<Profile>> {
+        let process = self.get(id)?;
+        let program = process.program.as_ref().filter(|program| !program.is_shell)?;
+        let above = process.tie.agent().filter(|agent| agent.runs(program));
+        let same = above.map(|agent| agent.profile()).filter(|profile| !profile.is_generic());
+        let profile = same.or_else(|| self.profiles.of_program(program.path()).cloned());
+        profile.filter(|profile| !profile.is_applet(program))
+    }
+
     fn make_agent(&mut self, id: ProcessId) -> Arc<Agent<C>> {
         let process = self.process(id);
         match &process.tie {
@@ -132,8 +145,10 @@ impl<C, S: Default> Lineage<C, S> {
             Tie::Tool(job) if job.agent.depth >= MAX_DEPTH => return Arc::clone(&job.agent),
             _ => {}
         }
+        let profile = self.guess(id);
+        let process = self.process(id);
         let (program, outer) = (process.program.clone(), process.tie.clone());
-        let agent = Arc::new(Agent::new(id, program, process.is_trusted, outer));
+        let agent = Arc::new(Agent::new(id, program, profile, process.is_trusted, outer));
         if process.is_late {
             agent.miss();
         }
@@ -191,7 +206,7 @@ impl<C, S> Lineage<C, S> {
 
 impl<C, S> Default for Lineage<C, S> {
     fn default() -> Self {
-        Self { processes: HashMap::default() }
+        Self { profiles: Profiles::default(), processes: HashMap::default() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! How each agent runs, from `profiles/AGENT.processes.yaml`.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de::Error as _};
@@ -15,15 +15,23 @@ const BUILT_IN: [&str; 4] = [
     include_str!("../../../fingerprints/profiles/opencode.processes.yaml"),
 ];
 
-static PROFILES: LazyLock<[Profile; BUILT_IN.len()]> = LazyLock::new(|| {
-    BUILT_IN.map(|text| serde_norway::from_str(text).expect("built-in profiles are valid"))
+/// Only such variables are recorded.
+const CALL_VARIABLE_ENDING: &str = "_CALL_ID";
+
+static PROFILES: LazyLock<Profiles> = LazyLock::new(|| {
+    let parse = |text| Profile::parse(text).expect("built-in profiles are valid");
+    Profiles(BUILT_IN.map(parse).map(Arc::new).into())
 });
-static GENERIC: LazyLock<Profile> = LazyLock::new(Profile::default);
+pub(crate) static GENERIC: LazyLock<Arc<Profile>> = LazyLock::new(Arc::default);
+
+/// Those of all known agents. The default is what is built in.
+#[derive(Clone, Debug)]
+pub struct Profiles(Vec<Arc<Profile>>);
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
-    agent: String,
+    pub agent: String,
     program: Option<Pattern>,
     applets: Option<Pattern>,
     helpers: Vec<Helper>,
@@ -61,28 +69,67 @@ pub(crate) struct Wrapper {
 #[derive(Debug)]
 pub struct Pattern(Regex);
 
-impl Profile {
-    /// An agent that has no profile gets an empty one.
-    pub fn named(agent: &str) -> &'static Self {
-        PROFILES.iter().find(|profile| profile.agent == agent).unwrap_or(&GENERIC)
+impl Default for Profiles {
+    fn default() -> Self {
+        PROFILES.clone()
+    }
+}
+
+impl Profiles {
+    pub fn built_in() -> &'static Self {
+        &PROFILES
+    }
+
+    /// The built-in profiles and these, which replace those for the same agent.
+    pub fn with(texts: &[String]) -> Result<Self, serde_norway::Error> {
+        let own = texts.iter().map(|text| Profile::parse(text).map(Arc::new));
+        let own: Vec<_> = own.collect::<Result<_, _>>()?;
+        let kept = PROFILES.0.iter().filter(|it| own.iter().all(|own| own.agent != it.agent));
+        Ok(Self(own.iter().chain(kept).cloned().collect()))
     }
 
     /// The agent whose program is at this path.
-    pub fn of_program(path: &str) -> Option<&'static Self> {
-        PROFILES.iter().find(|profile| profile.is_program(path))
-    }
-
-    /// The agent that `program` is, unless its first words make it a tool like any other.
-    pub(crate) fn of_agent(program: &Program) -> Option<&'static Self> {
-        let word = |at| program.exec.argv.get(at).map_or("", String::as_str);
-        let is_applet = |applets: &Pattern| applets.is_match(&format!("{} {}", word(0), word(1)));
-        Self::of_program(program.path()).filter(|it| !it.applets.as_ref().is_some_and(is_applet))
+    pub fn of_program(&self, path: &str) -> Option<&Arc<Profile>> {
+        self.0.iter().find(|profile| profile.is_program(path))
     }
 
     /// The agent that takes prompts on the Unix socket at this path.
-    pub fn of_socket(path: &str) -> Option<&'static Self> {
-        let listens = |profile: &&Self| profile.control_sockets.iter().any(|it| path.contains(it));
-        PROFILES.iter().find(listens)
+    pub fn of_socket(&self, path: &str) -> Option<&Arc<Profile>> {
+        self.0.iter().find(|profile| profile.control_sockets.iter().any(|it| path.contains(it)))
+    }
+
+    /// An agent that has no profile gets an empty one.
+    pub(crate) fn named(&self, agent: &str) -> &Arc<Profile> {
+        self.0.iter().find(|profile| profile.agent == agent).unwrap_or(&GENERIC)
+    }
+}
+
+impl Profile {
+    pub fn parse(text: &str) -> Result<Self, serde_norway::Error> {
+        let profile: Self = serde_norway::from_str(text.trim_start_matches('\u{feff}'))?;
+        let is_path = |entry: &&String| ["/", "~/", "./"].iter().any(|it| entry.starts_with(it));
+        let fault = if profile.agent.is_empty() {
+            "it names no `agent`".into()
+        } else if profile.call_variable.iter().any(|name| !name.ends_with(CALL_VARIABLE_ENDING)) {
+            format!("`call_variable` must end with {CALL_VARIABLE_ENDING}")
+        } else if let Some(entry) =
+            profile.reads.iter().chain(&profile.writes).find(|it| !is_path(it))
+        {
+            format!("{entry:?} must start with /, ~/ or ./")
+        } else {
+            return Ok(profile);
+        };
+        Err(serde_norway::Error::custom(fault))
+    }
+
+    pub(crate) fn is_generic(&self) -> bool {
+        self.agent.is_empty()
+    }
+
+    /// Whether its first words make the agent's program a tool like any other.
+    pub(crate) fn is_applet(&self, program: &Program) -> bool {
+        let word = |at| program.exec.argv.get(at).map_or("", String::as_str);
+        self.applets.as_ref().is_some_and(|it| it.is_match(&format!("{} {}", word(0), word(1))))
     }
 
     /// Whether the agent is known to touch this path of its own accord.
@@ -95,7 +142,8 @@ impl Profile {
                 _ => ("", entry.as_str()),
             };
             path.strip_prefix(base).is_some_and(|rest| match entry.strip_suffix('*') {
-                Some(start) => rest.starts_with(start),
+                // On its first run, an agent makes its folders.
+                Some(start) => rest.starts_with(start) || start.strip_suffix('/') == Some(rest),
                 None => rest == entry,
             })
         })

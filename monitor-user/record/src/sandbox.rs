@@ -25,6 +25,9 @@ pub struct Sandbox {
     /// The operator's authorship profiles, as YAML, so that a replay reads prompts as the monitor did.
     #[serde(skip_serializing_if = "is_default")]
     pub profiles: Vec<String>,
+    /// The same for the operator's process profiles.
+    #[serde(skip_serializing_if = "is_default")]
+    pub process_profiles: Vec<String>,
     /// The monitor's own policy and store, which nothing in the sandbox should write.
     #[serde(skip_serializing_if = "is_default")]
     pub monitor_paths: Vec<String>,

@@ -6,12 +6,11 @@ use whoasked_events::{Paths, mark, op, text};
 use whoasked_record::{Exec, FileOp, Inode, Op, Outcome, ProcessId, Resolved, path::absolute};
 
 /// The variables that name a home or a call, or that load code into a program.
-const KEPT_VARIABLES: [&str; 19] = [
+const KEPT_VARIABLES: [&str; 18] = [
     "HOME",
     "CODEX_HOME",
     "CLAUDE_CONFIG_DIR",
     "CODEX_THREAD_ID",
-    "CODEX_TOOL_CALL_ID",
     "LD_PRELOAD",
     "LD_AUDIT",
     "LD_LIBRARY_PATH",
@@ -212,7 +211,7 @@ pub fn kept_variables(env: &[u8]) -> BTreeMap<String, String> {
     let mut kept = BTreeMap::new();
     for variable in strings(env) {
         if let Some((name, value)) = variable.split_once('=')
-            && KEPT_VARIABLES.contains(&name)
+            && (KEPT_VARIABLES.contains(&name) || name.ends_with("_CALL_ID"))
         {
             // Of two with one name, `getenv` gives the first.
             kept.entry(name.into()).or_insert_with(|| value.into());

@@ -123,7 +123,8 @@ pub struct KnowledgeArgs {
     /// A folder of recipes for TLS libraries, besides the built-in ones
     #[arg(long, value_name = "DIR", env = "WHOASKED_RECIPES")]
     pub recipes: Option<PathBuf>,
-    /// A folder of agents' NAME.traffic.yaml and NAME.authorship.yaml, besides the built-in ones
+    /// A folder of agents' NAME.traffic.yaml, NAME.authorship.yaml and NAME.processes.yaml,
+    /// besides the built-in ones
     #[arg(long, value_name = "DIR", env = "WHOASKED_PROFILES")]
     pub profiles: Option<PathBuf>,
 }

@@ -40,19 +40,36 @@ pub trait Listener {
 pub struct Knowledge {
     pub recipes: Recipes,
     pub traffic: Arc<Profiles>,
-    /// The operator's own, as YAML. They go in each sandbox's record.
-    pub authorship: Vec<String>,
+    own: OwnProfiles,
+}
+
+/// The operator's profiles for the judge, as YAML. They go in each sandbox's record.
+#[derive(Default)]
+struct OwnProfiles {
+    authorship: Vec<String>,
+    processes: Vec<String>,
+}
+
+impl OwnProfiles {
+    fn read(folder: &Path) -> Result<Self> {
+        let authorship = whoasked_judge::Profiles::read_folder(folder)?;
+        Ok(Self { authorship, processes: whoasked_judge::Profiles::read_processes(folder)? })
+    }
+
+    fn added_to(&self, sandbox: Sandbox) -> Sandbox {
+        let (profiles, process_profiles) = (self.authorship.clone(), self.processes.clone());
+        Sandbox { profiles, process_profiles, ..sandbox }
+    }
 }
 
 impl Knowledge {
     /// What is built in, and what these folders add.
     pub fn load(recipes: Option<&Path>, profiles: Option<&Path>) -> Result<Self> {
         let traffic = profiles.map(Profiles::with_folder).transpose()?;
-        let authorship = profiles.map(whoasked_judge::Profiles::read_folder).transpose()?;
         let mut knowledge = Self {
             recipes: Recipes::builtin(),
             traffic: traffic.unwrap_or_else(Profiles::builtin).into(),
-            authorship: authorship.unwrap_or_default(),
+            own: profiles.map(OwnProfiles::read).transpose()?.unwrap_or_default(),
         };
         if let Some(folder) = recipes {
             knowledge.recipes.load_folder(folder)?;
@@ -82,7 +99,7 @@ pub struct Monitor {
     sensor: Sensor,
     policy: Arc<Policy>,
     traffic: Arc<Profiles>,
-    authorship: Vec<String>,
+    own: OwnProfiles,
     feeds: HashMap<u32, Feed>,
     held_bytes: held::Total,
     last_flush: Instant,
@@ -95,7 +112,7 @@ impl Monitor {
             sensor: Sensor::start(sensor_config(&policy, knowledge.recipes))?,
             policy,
             traffic: knowledge.traffic,
-            authorship: knowledge.authorship,
+            own: knowledge.own,
             feeds: HashMap::new(),
             held_bytes: held::Total::default(),
             last_flush: Instant::now(),
@@ -104,7 +121,7 @@ impl Monitor {
 
     /// Records what runs in the cgroup as `sandbox`. Returns its number.
     pub fn watch(&mut self, cgroup: &Path, sandbox: Sandbox, store: &Store) -> Result<u32> {
-        let sandbox = Sandbox { profiles: self.authorship.clone(), ..sandbox };
+        let sandbox = self.own.added_to(sandbox);
         let first = Record { time: Time::now(), event: Event::Sandbox(sandbox.clone()) };
         let pipeline = Pipeline::new(Arc::clone(&self.policy), Some(store), first)?;
         let number = self.sensor.watch(cgroup)?;
@@ -133,7 +150,7 @@ impl Monitor {
         listener: &mut impl Listener,
     ) {
         let Some(feed) = self.feeds.get_mut(&number) else { return };
-        let sandbox = Sandbox { profiles: self.authorship.clone(), ..sandbox };
+        let sandbox = self.own.added_to(sandbox);
         match feed.kept_as {
             None => feed.open(sandbox, Arc::clone(&self.policy), store.clone()),
             Some(_) => feed.describe(sandbox, listener),
@@ -149,10 +166,10 @@ impl Monitor {
     ) -> Result<()> {
         self.sensor.reconfigure(sensor_config(&policy, knowledge.recipes))?;
         (self.policy, self.traffic) = (policy, knowledge.traffic);
-        self.authorship = knowledge.authorship;
+        self.own = knowledge.own;
         for feed in self.feeds.values_mut() {
             if let Some(sandbox) = feed.kept_as.clone() {
-                feed.describe(Sandbox { profiles: self.authorship.clone(), ..sandbox }, listener);
+                feed.describe(self.own.added_to(sandbox), listener);
             }
             feed.decoder.set_profiles(Arc::clone(&self.traffic));
             if let Some(pipeline) = feed.pipeline() {

@@ -29,7 +29,7 @@ pub struct Profiles(BTreeMap<String, Arc<Profile>>);
 pub enum ProfileError {
     #[error("cannot read {path}: {source}")]
     Read { path: PathBuf, source: io::Error },
-    #[error("{path} is not an authorship profile: {source}")]
+    #[error("{path} is not a valid profile: {source}")]
     Parse { path: PathBuf, source: serde_norway::Error },
 }
 
@@ -42,18 +42,12 @@ impl Profiles {
 
     /// The text of each `*.authorship.yaml` in `folder`, for a sandbox's record. Each is valid.
     pub fn read_folder(folder: &Path) -> Result<Vec<String>, ProfileError> {
-        let unreadable = |path: &Path, source| ProfileError::Read { path: path.into(), source };
-        let entries = fs::read_dir(folder)
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut paths: Vec<PathBuf> = entries.map_err(|source| unreadable(folder, source))?;
-        paths.retain(|path| path.to_string_lossy().ends_with(".authorship.yaml"));
-        paths.sort();
-        let read = |path: PathBuf| {
-            let text = fs::read_to_string(&path).map_err(|source| unreadable(&path, source))?;
-            parse(&text).map_err(|source| ProfileError::Parse { path, source })?;
-            Ok(text)
-        };
-        paths.into_iter().map(read).collect()
+        read_all(folder, ".authorship.yaml", parse)
+    }
+
+    /// The same for each `*.processes.yaml`.
+    pub fn read_processes(folder: &Path) -> Result<Vec<String>, ProfileError> {
+        read_all(folder, ".processes.yaml", whoasked_lineage::Profile::parse)
     }
 
     /// The built-in profiles and these, which replace those for the same agent.
@@ -79,6 +73,25 @@ impl Profiles {
         by_agent.insert(GENERIC.into(), generic);
         Self(by_agent.into_iter().map(|(agent, profile)| (agent, Arc::new(profile))).collect())
     }
+}
+
+fn read_all<T>(
+    folder: &Path,
+    ending: &str,
+    parse: fn(&str) -> Result<T, serde_norway::Error>,
+) -> Result<Vec<String>, ProfileError> {
+    let unreadable = |path: &Path, source| ProfileError::Read { path: path.into(), source };
+    let entries =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries.map_err(|source| unreadable(folder, source))?;
+    paths.retain(|path| path.to_string_lossy().ends_with(ending));
+    paths.sort();
+    let read = |path: PathBuf| {
+        let text = fs::read_to_string(&path).map_err(|source| unreadable(&path, source))?;
+        parse(&text).map_err(|source| ProfileError::Parse { path, source })?;
+        Ok(text)
+    };
+    paths.into_iter().map(read).collect()
 }
 
 fn built_in() -> impl Iterator<Item = Profile> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use whoasked_lineage::{Code, Profile};
+use whoasked_lineage::{Code, Profiles};
 use whoasked_policy::{Class, Kind, Level, Place};
 use whoasked_record::{
     Access, Call, Op,
@@ -109,7 +109,7 @@ impl<'a> Conduct<'a> {
     fn is_client(&self, run: &Run) -> bool {
         let Sight { path, spelled, .. } = &self.deed.sight;
         // An agent is its own token's client only in what its profile lists.
-        let is_agent = Profile::of_program(run.program.path()).is_some();
+        let is_agent = Profiles::built_in().of_program(run.program.path()).is_some();
         let is_misled = self.is_in_project(spelled) && !self.is_in_project(path);
         run.is_client
             && !(is_agent || is_misled || self.deed.is_tainted)

@@ -1,9 +1,7 @@
 //! What was not seen, and words that reach an agent past its user.
 
-use std::ptr;
-
-use whoasked_lineage::Profile;
-use whoasked_record::{Connect, Gap, GapKind, Outcome, Peer, ProcessId};
+use whoasked_lineage::Profiles;
+use whoasked_record::{Connect, Gap, GapKind, Outcome, Peer, ProcessId, Sandbox};
 
 use super::{Kernel, Tie};
 use crate::{Note, Step, court::Court};
@@ -37,6 +35,16 @@ impl Kernel {
         }
     }
 
+    pub(super) fn take_profiles(&mut self, sandbox: &Sandbox, step: &mut Step) {
+        match Profiles::with(&sandbox.process_profiles) {
+            Ok(profiles) => self.lineage.profiles = profiles,
+            Err(_) => {
+                let text = "This release cannot read the process profiles that were in force.";
+                step.notes.push(Note { session_id: None, text: text.into() });
+            }
+        }
+    }
+
     /// Once a tool can send prompts to an agent, that agent's prompts are no longer the user's.
     pub(super) fn connect(&mut self, connect: &Connect, court: &mut Court, step: &mut Step) {
         let (Peer::Unix(socket), Some(caller)) = (&connect.peer, self.lineage.get(connect.process))
@@ -48,10 +56,15 @@ impl Kernel {
             Tie::Agent(job) => job.agent.is_subordinate,
             Tie::Tool(job) => job.agent.session().is_some() || !job.agent.has_gap(),
         };
-        let profile = Profile::of_socket(socket)
+        let profile = self
+            .lineage
+            .profiles
+            .of_socket(socket)
             .filter(|_| is_started_by_agent && !matches!(connect.outcome, Outcome::Failed(_)));
         let Some(profile) = profile else { return };
-        for (process, _) in self.lineage.agents().filter(|(_, it)| ptr::eq(it.profile(), profile)) {
+        for (process, _) in
+            self.lineage.agents().filter(|(_, it)| it.profile().agent == profile.agent)
+        {
             court.deny_authority(process);
         }
         let deed =

@@ -117,7 +117,10 @@ impl Kernel {
             }
             Event::Identity(identity) => self.aliases.identify(identity),
             Event::Gap(gap) => self.gap(gap, court, step),
-            Event::Sandbox(sandbox) => self.monitor_paths = sandbox.monitor_paths.clone().into(),
+            Event::Sandbox(sandbox) => {
+                self.monitor_paths = sandbox.monitor_paths.clone().into();
+                self.take_profiles(sandbox, step);
+            }
             Event::Tick => {
                 self.waiting.tick(record.time, court, step);
                 self.waiting.prune(|id| self.lineage.get(id).is_some());

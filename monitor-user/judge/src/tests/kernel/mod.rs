@@ -5,6 +5,7 @@ mod aliases;
 mod attribution;
 mod bounds;
 mod clients;
+mod names;
 mod signals;
 mod tickets;
 
