@@ -4,6 +4,7 @@
 
 mod advice;
 mod alert;
+pub mod coverage;
 mod escape;
 mod filter;
 mod fit;

@@ -83,11 +83,18 @@ pub fn sessions(capture: &Capture, filter: &Filter) -> Result<Vec<SessionRow>> {
 
 pub fn session_table(rows: &[SessionRow]) -> Vec<Line> {
     let header = ["STARTED", "SESSION", "AGENT", "CALLS", "VERDICTS", "WHERE", "THE USER BEGAN"];
+    table(header, rows.iter().map(SessionRow::cells))
+}
+
+pub(crate) fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl Iterator<Item = [Line; N]>,
+) -> Vec<Line> {
     let header = header.map(|title| Line::new(Strong, title));
-    let table: Vec<_> = [header].into_iter().chain(rows.iter().map(SessionRow::cells)).collect();
+    let table: Vec<_> = [header].into_iter().chain(rows).collect();
     let width = |column: usize| table.iter().map(|row| row[column].width()).max().unwrap_or(0);
-    let widths: [usize; 7] = std::array::from_fn(width);
-    let join = |cells: [Line; 7]| {
+    let widths: [usize; N] = std::array::from_fn(width);
+    let join = |cells: [Line; N]| {
         let padded = cells.into_iter().zip(widths).map(|(cell, width)| cell.pad(width + 2));
         padded.fold(Line::default(), Line::then)
     };

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod completions;
+mod coverage;
 mod doctor;
 mod export;
 mod hooks;
@@ -36,6 +37,7 @@ enum Command {
     Replay(replay::Args),
     Alerts(alerts::Args),
     Sessions(sessions::Args),
+    Coverage(coverage::Args),
     Show(show::Args),
     Report(report::Args),
     Export(export::Args),
@@ -55,6 +57,7 @@ impl Cli {
             Command::Replay(args) => args.run(),
             Command::Alerts(args) => args.run(),
             Command::Sessions(args) => args.run(),
+            Command::Coverage(args) => args.run(),
             Command::Show(args) => args.run(),
             Command::Report(args) => args.run(),
             Command::Export(args) => args.run(),
