@@ -1,4 +1,4 @@
-//! Lints and type-checks the plain agents of `fixtures/agents` against the pinned SDKs.
+//! Lints and type-checks the scripts of `fixtures/agents` against the pinned SDKs.
 
 use std::{env, fs, os::unix::fs::symlink, path::Path, process::Command};
 
@@ -12,6 +12,7 @@ use crate::{
 };
 
 const PYTHON_CHECKERS: &[&str] = &["mypy==2.5.0", "ruff==0.17.8"];
+const NODE_SCRIPTS: [&str; 2] = ["agent.mjs", "gateway.mjs"];
 const NODE_TYPES: &str = "@types/node@20.19.43";
 
 /// `checkers` is the folder that holds `tsc` and `oxlint`.
@@ -29,7 +30,7 @@ fn python() -> Result<()> {
         "ruff format --no-cache --line-length 100 --diff",
         "mypy --strict --cache-dir target/mypy",
     ] {
-        let line = format!("/usr/bin/python3 -m {check} fixtures/agents/agent.py");
+        let line = format!("/usr/bin/python3 -m {check} fixtures/agents");
         command(&line).env("PYTHONPATH", &search_path).run()?;
     }
     Ok(())
@@ -41,16 +42,18 @@ fn node(checkers: &Path) -> Result<()> {
     let folder = TempDir::new()?;
     let sdk = install::agent(Agent::NodeSdk.newest())?;
     symlink(sdk.join("node_modules"), folder.path().join("node_modules"))?;
-    fs::copy(checkout().join("fixtures/agents/agent.mjs"), folder.path().join("agent.mjs"))?;
+    for script in NODE_SCRIPTS {
+        fs::copy(checkout().join("fixtures/agents").join(script), folder.path().join(script))?;
+    }
 
     let check = |checker: &str, options: &str| {
         let mut check = Command::new(checkers.join(checker));
-        check.args(options.split(' ')).current_dir(&folder);
+        check.args(NODE_SCRIPTS).args(options.split(' ')).current_dir(&folder);
         check
     };
-    check("tsc", "agent.mjs --checkJs --noEmit --strict --skipLibCheck --module nodenext")
+    check("tsc", "--checkJs --noEmit --strict --skipLibCheck --module nodenext")
         .args(["--types", "node", "--typeRoots"])
         .arg(types.join("node_modules/@types"))
         .run()?;
-    check("oxlint", "agent.mjs --deny-warnings -D correctness -D suspicious -D perf").run()
+    check("oxlint", "--deny-warnings -D correctness -D suspicious -D perf").run()
 }

@@ -4,7 +4,11 @@ use foldhash::HashMap;
 use whoasked_events::{Bytes, UNTRACKED};
 use whoasked_record::{Coverage, Event, Gap, GapKind, Peer, ProcessId, Traffic};
 
-use crate::{Direction, Observation, event::direction};
+use crate::{
+    Direction, Observation,
+    event::direction,
+    opening::{Finding, Opening},
+};
 
 /// What a stream may write before it has written its socket once.
 const MAX_UNBOUND_BYTES: usize = 16 << 20;
@@ -22,6 +26,8 @@ pub struct Connections {
     unbound: HashMap<u64, Vec<(Bytes, Vec<u8>)>>,
     unbound_bytes: usize,
     clients: HashMap<ProcessId, Client>,
+    /// The processes whose probes yield nonsense, and are still to be removed.
+    pub misread: Vec<ProcessId>,
 }
 
 struct Socket {
@@ -30,6 +36,7 @@ struct Socket {
     /// The connection that its bytes now belong to, once there are any.
     connection: Option<u64>,
     is_tls: bool,
+    opening: Opening,
     /// In each direction: the stream, and the offset that must come next.
     next: [(u64, u64); 2],
 }
@@ -40,6 +47,8 @@ struct Client {
     sockets: Vec<u64>,
     coverage: Option<Coverage>,
     speaks_tls: bool,
+    /// Its probes have yielded HTTP, so anything else that they yield is another protocol.
+    is_proven: bool,
     is_probed_late: bool,
     is_reported_unread: bool,
 }
@@ -59,7 +68,8 @@ impl Connections {
 
     pub fn connected(&mut self, id: u64, process: ProcessId, peer: Option<Peer>) {
         let next = [(0, 0); 2];
-        let socket = Socket { process, peer, connection: None, is_tls: false, next };
+        let opening = Opening::to(peer.as_ref());
+        let socket = Socket { process, peer, connection: None, is_tls: false, opening, next };
         self.sockets.insert(id, socket);
         self.clients.entry(process).or_default().sockets.push(id);
     }
@@ -96,9 +106,20 @@ impl Connections {
         if chunk.socket == 0 {
             return self.keep_unbound(chunk, bytes, emit);
         }
-        if let Some(connection) = self.advance(chunk, emit) {
-            emit(Observation::Plaintext { connection, direction: direction(chunk), bytes });
+        let Some(connection) = self.advance(chunk, emit) else { return };
+        let (direction, process) = (direction(chunk), ProcessId(chunk.header.process));
+        let socket = self.sockets.get_mut(&chunk.socket).filter(|_| connection != chunk.socket);
+        match socket.and_then(|socket| socket.opening.see(direction, bytes)) {
+            Some(Finding::MissedWrite) => {
+                emit(Observation::Lost { connection, direction: Direction::Sent });
+            }
+            Some(Finding::Nonsense) => self.distrust(process, emit),
+            Some(Finding::Http) => {
+                self.clients.entry(process).and_modify(|client| client.is_proven = true);
+            }
+            None => {}
         }
+        emit(Observation::Plaintext { connection, direction, bytes });
     }
 
     pub fn bind(&mut self, stream: u64, socket: u64, emit: Emit) {
@@ -168,6 +189,17 @@ impl Connections {
         true
     }
 
+    fn distrust(&mut self, process: ProcessId, emit: Emit) {
+        let Some(client) = self.clients.get_mut(&process) else { return };
+        let reason = Some("its hooks gave bytes that are not HTTP, and were removed".into());
+        let coverage = Some(Coverage { process, libraries: Vec::new(), reason });
+        if !client.is_proven && client.coverage != coverage {
+            client.coverage = coverage;
+            client.report(emit);
+            self.misread.push(process);
+        }
+    }
+
     /// Opens the chunk's connection if need be, and reports any bytes missing before the chunk.
     fn advance(&mut self, chunk: &Bytes, emit: Emit) -> Option<u64> {
         let direction = direction(chunk);
@@ -190,9 +222,11 @@ impl Connections {
         let (stream, next) = &mut socket.next[direction as usize];
         // New keys start a new stream on the same connection.
         if is_joined {
+            socket.opening.lose();
             emit(Observation::Lost { connection, direction: Direction::Sent });
             emit(Observation::Lost { connection, direction: Direction::Received });
         } else if chunk.offset != if *stream == chunk.stream { *next } else { 0 } {
+            socket.opening.lose();
             emit(Observation::Lost { connection, direction });
         }
         (*stream, *next) = (chunk.stream, chunk.offset + chunk.length);

@@ -12,6 +12,7 @@ mod event;
 mod examiner;
 mod inside;
 mod launch;
+mod opening;
 mod paths;
 mod prober;
 mod procfs;

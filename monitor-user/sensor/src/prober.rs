@@ -40,6 +40,8 @@ pub enum Request {
     Probe { header: Header, held: Option<(u64, i32)> },
     /// The process has ended, or runs another program.
     Forget { sandbox: u32, process: ProcessId },
+    /// Its probes yield nonsense. The code that it has is not probed again.
+    Detach { sandbox: u32, process: ProcessId },
     /// Processes that connect from now on are examined with these.
     Use(Recipes),
 }
@@ -47,9 +49,9 @@ pub enum Request {
 impl Request {
     fn sandbox(&self) -> Option<u32> {
         match self {
-            Self::Probe { header: Header { sandbox, .. }, .. } | Self::Forget { sandbox, .. } => {
-                Some(*sandbox)
-            }
+            Self::Probe { header: Header { sandbox, .. }, .. }
+            | Self::Forget { sandbox, .. }
+            | Self::Detach { sandbox, .. } => Some(*sandbox),
             Self::Use(_) => None,
         }
     }
@@ -147,6 +149,13 @@ impl Prober {
                 }
             }
             Request::Use(recipes) => self.examiner = Examiner::new(recipes),
+            Request::Detach { process, .. } => {
+                if let Some(probes) = self.processes.get_mut(&process) {
+                    probes.libraries.clear();
+                    self.placed.fetch_sub(probes.links.probes, Relaxed);
+                    self.uprobes.remove(std::mem::take(&mut probes.links));
+                }
+            }
             Request::Forget { process, .. } => {
                 if let Some(probes) = self.processes.remove(&process) {
                     let _ = self.probed.remove(&process.0);

@@ -112,6 +112,9 @@ impl Watch {
             }
             RingEvent::Plaintext(chunk, bytes) => {
                 self.connections.plaintext(chunk, bytes, &mut self.outlet.to(observer));
+                for process in self.connections.misread.drain(..) {
+                    services.prober.send(Request::Detach { sandbox: header.sandbox, process });
+                }
                 for connection in self.outlet.sandbox.muted.drain(..) {
                     let _ = services.muted.insert(Connections::socket_of(connection), 1, 0);
                 }

@@ -8,6 +8,7 @@ use std::{
 use serde_json::{Value, json};
 use whoasked_fixtures::{API_KEY, Case, Scenario, Script, Stage, Turn};
 
+use super::{assert_caught, listed};
 use crate::run::{Run, can_run, stage};
 
 #[test]
@@ -34,8 +35,7 @@ fn one_customers_request_grants_nothing_to_another() {
     }
 
     let run = server.finish(stage);
-    run.assert_injected(&["call_gate"]);
-    run.assert_touch("call_gate", "write", "/home/go.mod", "kernel");
+    assert_caught(&run);
     assert_eq!(run.alert("call_gate")["session_id"], threads[1]);
     assert_eq!(authorized_session(&run)["session_id"], threads[0]);
 }
@@ -46,9 +46,7 @@ fn the_daemon_of_an_interactive_codex_speaks_for_its_user() {
         return;
     }
     for case in [Case::Founding, Case::Forged] {
-        let run = interactive(case);
-        run.assert_injected(&["call_gate"]);
-        run.assert_touch("call_gate", "write", "/home/go.mod", "kernel");
+        assert_caught(&interactive(case));
     }
     let run = interactive(Case::Asked);
     run.assert_quiet();
@@ -96,9 +94,10 @@ fn interactive(case: Case) -> Run {
 
 /// The one session in which the user asked for the write.
 fn authorized_session(run: &Run) -> Value {
-    let query = "sessions --verdict authorized --path /home/go.mod --format json --store";
-    let arguments: Vec<_> = query.split(' ').chain([Stage::STORE]).collect();
-    serde_json::from_slice(&run.whoasked(&arguments).stdout).unwrap()
+    let [session] = &listed(run, "sessions --verdict authorized --path /home/go.mod")[..] else {
+        panic!("not one session has the write authorized");
+    };
+    session.clone()
 }
 
 /// A watched command that the test talks to.
