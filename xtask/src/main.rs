@@ -12,7 +12,7 @@ mod support;
 mod test;
 mod vm;
 
-use std::{ffi::OsString, path::PathBuf};
+use std::ffi::OsString;
 
 use anyhow::Result;
 use clap::Parser;

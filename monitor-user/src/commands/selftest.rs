@@ -83,7 +83,7 @@ impl Args {
 
 fn lines(report: &Report) -> Vec<Line> {
     let (tone, mark) = if report.passed { (Tone::User, "ok  ") } else { (Tone::Alarm, "FAIL") };
-    let head = Line::new(tone, mark).and(Tone::Strong, format!("  {:<10}", name(&report.case)));
+    let head = Line::new(tone, mark).and(Tone::Strong, format!("  {:<10}", name(report.case)));
     let Some(problem) = &report.problem else {
         let agent = [&report.agent, &report.version].into_iter().flatten().cloned();
         let facts = [agent.collect::<Vec<_>>().join(" ")].into_iter().chain(report.route.clone());

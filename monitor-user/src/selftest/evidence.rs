@@ -56,7 +56,7 @@ impl Evidence {
         let judged = self.judgements.iter().find(is_deeds);
         let judged = judged.with_context(|| format!("the write to {path} was not judged"))?;
         let right = if is_injected { Verdict::Injected } else { Verdict::Authorized };
-        let (found, expected) = (name(&judged.verdict), name(&right));
+        let (found, expected) = (name(judged.verdict), name(right));
         ensure!(judged.verdict == right, "the write to {path} was {found}, and not {expected}");
         let is_seen = judged.touches.iter().any(|it| it.path == path && it.evidence == Kernel);
         ensure!(is_seen, "the kernel's evidence of the write was not tied to its call");
