@@ -3,6 +3,10 @@ use std::process::ExitCode;
 use clap::Parser;
 use whoasked::commands::Cli;
 
+/// Faster than glibc's on many small strings, and it gives back what a large request took.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     env_logger::init_from_env(env_logger::Env::new().filter_or("WHOASKED_LOG", "whoasked=warn"));
     Cli::parse().run().unwrap_or_else(|error| {

@@ -186,7 +186,7 @@ impl Visitor<'_> for Lossy {
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(String::from_utf8_lossy(bytes).into_owned())
+        Ok(encoding_rs::UTF_8.decode_without_bom_handling(bytes).0.into_owned())
     }
 }
 

@@ -208,7 +208,7 @@ fn digest(source: &Source) -> String {
         let end = text.floor_char_boundary(place.end).max(start);
         let ceiling = text.floor_char_boundary(end + NOTABLE_REACH_BYTES);
         let end = text[end..ceiling].find('\n').map_or(ceiling, |at| end + at);
-        kept.extend(text[done..start].matches('\n'));
+        kept += &"\n".repeat(memchr::memchr_iter(b'\n', &text.as_bytes()[done..start]).count());
         kept += &text[start..end];
         done = end;
     }

@@ -1,8 +1,8 @@
 //! JSON that is safe to print, so that `tail` and `grep` on a store cannot act on a terminal.
 
-use std::{borrow::Cow, fmt::Write, sync::LazyLock};
+use std::{borrow::Cow, fmt::Write, ops::Range, sync::LazyLock};
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde::Serialize;
 
 /// Returns `value` as one line of JSON. Whatever [`replace_hazards`] finds is a `\u` escape, so a
@@ -28,13 +28,28 @@ pub fn replace_hazards(text: &str, replace: impl Fn(&str, &mut String)) -> Cow<'
             | \p{Mark}{5,}";
         Regex::new(pattern).expect("the pattern is valid")
     });
-    // With no early exit, this compiles to vector instructions.
-    if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
-        return Cow::Borrowed(text);
+    let (mut out, mut copied) = (String::new(), 0);
+    for run in unusual_runs(text.as_bytes()) {
+        for hazard in HAZARD.find_iter(&text[run.clone()]) {
+            out += &text[copied..run.start + hazard.start()];
+            replace(hazard.as_str(), &mut out);
+            copied = run.start + hazard.end();
+        }
     }
-    HAZARD.replace_all(text, |found: &Captures<'_>| {
-        let mut out = String::new();
-        replace(&found[0], &mut out);
-        out
+    if copied == 0 { text.into() } else { (out + &text[copied..]).into() }
+}
+
+/// The stretches that are not printable ASCII.
+fn unusual_runs(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~');
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        // With no early exit, a block is checked with vector instructions.
+        let is_all_plain =
+            |block: &&[u8; 32]| block.iter().fold(true, |all, it| all & is_plain(it));
+        let from = end + 32 * bytes[end..].as_chunks().0.iter().take_while(is_all_plain).count();
+        let start = from + bytes[from..].iter().position(|byte| !is_plain(byte))?;
+        end = start + bytes[start..].iter().take_while(|byte| !is_plain(byte)).count();
+        Some(start..end)
     })
 }
