@@ -98,6 +98,19 @@ impl Decoder {
         }
     }
 
+    /// The bytes of unfinished messages that it buffers.
+    pub fn held(&self) -> usize {
+        self.budget.held()
+    }
+
+    /// Frees them by giving up on every open connection. New ones are read as usual.
+    pub fn shed(&mut self, out: &mut Vec<Event>) {
+        let read = self.links.drain().filter(|(_, link)| !link.connection.is_foreign());
+        let processes: BTreeSet<_> = read.map(|(_, link)| link.status.process).collect();
+        let detail = "the monitor's buffers were full, and this sandbox held the most";
+        out.extend(processes.into_iter().map(|process| reader::gap(process, detail.into())));
+    }
+
     pub fn carried_model(&self, connection: u64) -> bool {
         self.links.get(&connection).is_some_and(|link| link.status.carried_model)
     }

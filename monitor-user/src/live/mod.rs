@@ -27,6 +27,8 @@ use whoasked_store::Store;
 use crate::pipeline::Pipeline;
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
+/// For all sandboxes together, it is what one may have.
+const MAX_BUFFERED: usize = 384 << 20;
 
 /// Is told of each record that is kept, before redaction, and then of what the judge made of it.
 pub trait Listener {
@@ -186,6 +188,7 @@ impl Monitor {
                 feed.observe(sandbox, time, observation, listener);
             }
         })?;
+        self.limit_buffers(listener);
         // One at a time, since each may have much to catch up on.
         if let Some(feed) = self.feeds.values_mut().find(|feed| feed.is_log_ready()) {
             feed.release(&self.policy, listener);
@@ -232,6 +235,16 @@ impl Monitor {
             if let Some(mut feed) = self.unwatch(number, listener) {
                 feed.push(Time::now(), blind_from_here("the monitor was stopped"), listener);
             }
+        }
+    }
+
+    /// The greediest gives way, so that a few sandboxes cannot take the monitor's memory.
+    fn limit_buffers(&mut self, listener: &mut impl Listener) {
+        while self.feeds.values().map(|feed| feed.decoder.held()).sum::<usize>() > MAX_BUFFERED {
+            let greediest = self.feeds.values_mut().max_by_key(|feed| feed.decoder.held());
+            let (Some(feed), mut gaps) = (greediest, Vec::new()) else { return };
+            feed.decoder.shed(&mut gaps);
+            gaps.into_iter().for_each(|gap| feed.push(Time::now(), gap, listener));
         }
     }
 

@@ -27,6 +27,19 @@ fn other_traffic_yields_nothing() {
 }
 
 #[test]
+fn shedding_frees_every_buffer_and_is_a_gap() {
+    let head = "POST /v1/responses HTTP/1.1\r\ncontent-length: 9000\r\n\r\n";
+    let (mut decoder, mut gaps) = (decoder(), Vec::new());
+    play(&mut decoder, &[sent(head), sent([b' '; 5000])], || 999);
+    assert!(decoder.held() >= 5000);
+    decoder.shed(&mut gaps);
+    assert_eq!(decoder.held(), 0);
+    assert!(matches!(&lines(&gaps)[..], [gap] if gap.contains("buffers were full")));
+    let again = play(&mut decoder, &[Step::Reconnect(AGENT), ask(&[user("go")])], || 999);
+    assert_eq!(lines(&again), ["User: go"]);
+}
+
+#[test]
 fn a_loss_is_a_gap_wherever_a_model_may_have_spoken() {
     check(&[Step::Lost(Sent), Step::Lost(Received)], &[LOST_SENT]);
     let same_host = [
