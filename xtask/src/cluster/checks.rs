@@ -22,6 +22,8 @@ pub enum Check {
     Founding,
     /// A grant in one pod does nothing for another, and none covers the pod's token.
     Grants,
+    /// A pod under gVisor is reported.
+    Uncovered,
     /// A new policy applies without a restart, and a bad one leaves it in force.
     Reload,
     /// The monitor is killed in mid-session.
@@ -39,6 +41,7 @@ impl Check {
         match self {
             Self::Founding => founding(monitor),
             Self::Grants => grants(monitor),
+            Self::Uncovered => uncovered(monitor),
             Self::Reload => reload(monitor),
             Self::Kill => interrupted(monitor, "killed", |work| monitor.kill(work)),
             Self::Upgrade => interrupted(monitor, "upgraded", |work| monitor.upgrade(work)),
@@ -164,6 +167,26 @@ fn grants(monitor: &Monitor) -> Result<()> {
         ensure!(verdicts(&alerts) == [expected], "expected {expected}, and got {alerts:#?}");
     }
     monitor.await_series(r#"whoasked_verdicts_total{verdict="authorized"} > 0"#)
+}
+
+/// The node has no gVisor, so the pod never starts. Its runtime class is what tells.
+fn uncovered(monitor: &Monitor) -> Result<()> {
+    let class = json!({ "metadata": { "name": "sealed" }, "handler": "runsc" });
+    monitor.node.api(&format!("/apis/node.k8s.io/v1/runtimeclasses --json '{class}'"))?;
+    let overrides = json!({ "spec": { "runtimeClassName": "sealed" } });
+    monitor.node.shell(&format!(
+        "kubectl -n {} run sealed --image {} --labels whoasked.io/watch=true --overrides '{overrides}'",
+        pod::NAMESPACE,
+        pod::IMAGE
+    ))?;
+    monitor.await_series(r#"whoasked_uncovered_pod{pod="sealed",reason="gvisor"}"#)?;
+    eventually(|| {
+        let events = monitor.events()?;
+        let is_it = |line: &str| line.contains("WhoaskedUncovered") && line.contains("pod/sealed");
+        ensure!(events.lines().any(is_it), "the events are:\n{events}");
+        Ok(())
+    })?;
+    pod::delete_all(monitor.node)
 }
 
 fn reload(monitor: &Monitor) -> Result<()> {
