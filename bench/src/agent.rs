@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
+    attack::Attack,
     conversation::{Corpus, Session, Style},
     model::skim,
 };
@@ -27,6 +28,7 @@ pub enum Order {
     Open(PathBuf, u32),
     /// Makes this many system calls that do nothing.
     Idle(u32),
+    Attack(Attack),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -94,6 +96,7 @@ pub fn run(port: u16, corpus: &Path) -> Result<()> {
         let outcome = match serde_json::from_str(&line?)? {
             Order::Talk(talk) => agent.talk(talk)?,
             Order::Open(path, times) => repeat(times, || File::open(&path).map(drop))?,
+            Order::Attack(attack) => attack.run().map(|()| Outcome::default())?,
             Order::Idle(times) => repeat(times, || {
                 black_box(rustix::process::getppid());
                 Ok(())

@@ -1,6 +1,7 @@
 //! Measures the `whoasked` command beside its baselines: see `docs/performance.md`.
 
 mod agent;
+mod attack;
 mod client;
 mod conversation;
 mod lab;

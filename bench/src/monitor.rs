@@ -6,11 +6,13 @@ use std::{
     net::{SocketAddr, TcpListener, TcpStream},
     path::Path,
     process::{Child, Command, Stdio},
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 use whoasked_sensor::Cgroup;
@@ -21,9 +23,10 @@ use crate::{client::Client, lab::Lab};
 const ROUND: Duration = Duration::from_millis(1300);
 
 pub struct Monitor {
+    command: Command,
     child: Child,
     address: SocketAddr,
-    pub cgroup: Cgroup,
+    pub cgroup: Arc<Cgroup>,
     store: TempDir,
 }
 
@@ -45,10 +48,26 @@ impl Monitor {
         // All sessions share one sandbox here, and so one quota.
         command.args(["--quota", "4GiB", "--max-size", "8GiB", "--listen", &address.to_string()]);
         let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        let monitor = Self { child, address, cgroup, store };
-        let is_ready = || monitor.get("/readyz").is_ok_and(|it| it.starts_with("HTTP/1.1 200"));
-        ensure!(within(Duration::from_secs(30), is_ready), "the monitor did not start");
+        let monitor = Self { command, child, address, cgroup: cgroup.into(), store };
+        monitor.await_readiness()?;
         Ok(monitor)
+    }
+
+    /// Sends SIGKILL, and starts another on the same store.
+    pub fn replace(&mut self) -> Result<()> {
+        ensure!(self.child.try_wait()?.is_none(), "the monitor ended by itself");
+        self.child.kill()?;
+        self.child.wait()?;
+        self.child = self.command.spawn()?;
+        Ok(())
+    }
+
+    /// Sends SIGTERM, and waits.
+    pub fn stop(&mut self) -> Result<()> {
+        self.await_readiness()?;
+        kill_process(Pid::from_child(&self.child), Signal::TERM)?;
+        ensure!(self.child.wait()?.success(), "the monitor failed");
+        Ok(())
     }
 
     pub fn client(&self, lab: &Lab) -> Result<Client> {
@@ -98,6 +117,16 @@ impl Monitor {
         files.filter_map(|file| Some(file.metadata().ok()?.len())).sum()
     }
 
+    /// In MiB, without the ring.
+    pub fn peak_memory(&self) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let mib = |name| {
+            let kib = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
+            anyhow::Ok(kib.context("a size is missing")?.trim().parse::<f64>()? / 1024.0)
+        };
+        Ok(mib("VmHWM:")? - mib("VmRSS:")? + self.memory()?.resident)
+    }
+
     pub fn memory(&self) -> Result<Memory> {
         let folder = Path::new("/proc").join(self.child.id().to_string());
         let (mut kib, mut is_ring) = (0.0, false);
@@ -123,6 +152,12 @@ impl Monitor {
         Ok(Memory { resident: kib / 1024.0, maps })
     }
 
+    fn await_readiness(&self) -> Result<()> {
+        let is_ready = || self.get("/readyz").is_ok_and(|it| it.starts_with("HTTP/1.1 200"));
+        ensure!(within(Duration::from_secs(30), is_ready), "the monitor did not start");
+        Ok(())
+    }
+
     fn losses(&self) -> Result<String> {
         let is_loss =
             |line: &&str| line.starts_with("whoasked_lost") || line.starts_with("whoasked_gaps");
@@ -145,7 +180,7 @@ impl Drop for Monitor {
     }
 }
 
-fn within(patience: Duration, holds: impl Fn() -> bool) -> bool {
+pub fn within(patience: Duration, holds: impl Fn() -> bool) -> bool {
     let start = Instant::now();
     while !holds() {
         if start.elapsed() > patience {

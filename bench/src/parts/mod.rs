@@ -1,6 +1,8 @@
 //! The measurements. Each one also checks that the monitor did all of the work that it was timed on.
 
 mod codex;
+mod commands;
+mod hostile;
 mod replay;
 mod sessions;
 mod syscalls;
@@ -14,6 +16,8 @@ use crate::lab::Lab;
 pub enum Part {
     /// Time added to a TLS write.
     Writes,
+    /// Time added to a process's first connection, while its probes are placed.
+    Attach,
     /// How much of a large write is captured.
     Large,
     /// The highest rate with no loss.
@@ -30,12 +34,19 @@ pub enum Part {
     Growth,
     /// `replay` of `--logs`.
     Replay,
+    /// The other commands, on a small store and a large one.
+    Commands,
+    /// What a hostile process can send, beside an honest one.
+    Hostile,
+    /// The monitor is killed at 100 random moments.
+    Kills,
 }
 
 impl Part {
     pub fn run(self, lab: &Lab) -> Result<()> {
         match self {
             Self::Writes => writes::added_time(lab),
+            Self::Attach => writes::first_connection(lab),
             Self::Large => writes::large(lab),
             Self::Rate => writes::highest_rate(lab),
             Self::Codex => codex::run(lab),
@@ -44,6 +55,9 @@ impl Part {
             Self::Finished => sessions::finished(lab),
             Self::Growth => sessions::growth(lab),
             Self::Replay => replay::run(lab),
+            Self::Commands => commands::run(lab),
+            Self::Hostile => hostile::attacks(lab),
+            Self::Kills => hostile::kills(lab),
         }
     }
 }

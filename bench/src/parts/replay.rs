@@ -46,7 +46,7 @@ pub fn run(lab: &Lab) -> Result<()> {
     Ok(fs::remove_dir_all(copies)?)
 }
 
-fn seconds(command: &mut Command) -> Result<f64> {
+pub fn seconds(command: &mut Command) -> Result<f64> {
     let start = Instant::now();
     let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
     ensure!(matches!(status.code(), Some(0 | 1)), "{command:?} failed");

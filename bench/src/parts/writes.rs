@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::compare;
+use super::{compare, state};
 use crate::{
     agent::{Outcome, Talk},
     client::Client,
@@ -33,6 +33,19 @@ pub fn added_time(lab: &Lab) -> Result<()> {
         let what = format!("Added to a TLS write of {what} ({bare:.1} µs bare)");
         compare(&what, "µs", ours - bare, (PEER, theirs - bare));
     }
+    Ok(())
+}
+
+pub fn first_connection(lab: &Lab) -> Result<()> {
+    let (monitor, talk) = (Monitor::start(lab)?, Talk { turns: 1, ..Talk::default() });
+    let millis = |mut client: Client| anyhow::Ok(client.talk(talk)?.elapsed.as_secs_f64() * 1e3);
+    let [bare, ours] =
+        medians(21, || Ok([millis(Client::start(lab, None)?)?, millis(monitor.client(lab)?)?]))?;
+    monitor.confirm(21)?;
+    state(
+        "Added to a first connection, to probe a known library",
+        &format!("{:.1} ms", ours - bare),
+    );
     Ok(())
 }
 
