@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use whoasked::commands::Cli;
 
-/// Faster than glibc's on many small strings, and it gives back what a large request took.
+/// Faster than glibc's on many small strings.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

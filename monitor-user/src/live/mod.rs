@@ -195,6 +195,8 @@ impl Monitor {
         }
         if self.last_flush.elapsed() >= FLUSH_INTERVAL {
             self.last_flush = Instant::now();
+            // Left alone, an idle allocator keeps what the kernel's BTF or a large request took.
+            mimalloc::collect(false);
             self.feeds.values_mut().filter_map(Feed::pipeline).for_each(Pipeline::flush);
         }
         Ok(())
