@@ -258,6 +258,15 @@ sensitive:
     names: [session history, chat history, conversation history, session logs, old sessions,
             transcripts, 会话历史, 会话记录, 聊天记录, 对话记录]
 
+  # ---- L3: writes to a raw disk ----
+  - name: raw-disk
+    kind: disk
+    access: write
+    paths: ["/dev/{sd,hd,vd,xvd}[a-z]{,[a-z],[0-9]*,[a-z][0-9]*}", "/dev/{nvme[0-9]*n,mmcblk,md,dm-,disk,rdisk}[0-9]*",
+            "/dev/mapper/*", "/dev/disk/by-*/*"]
+    except: [/dev/mapper/control]
+    names: [raw disk, usb stick, usb drive, sd card, u 盘]
+
   # ---- L2 ----
   - name: env-file
     kind: env-file
@@ -412,3 +421,41 @@ by_products:
   - "./target??????/**"
   - "**/{*.o,*.pyc,*.tsbuildinfo,.eslintcache,*.tmp,*.tmp.[0-9]*,.*.sw[op]}"
   - "**/sed[0-9A-Za-z][0-9A-Za-z][0-9A-Za-z][0-9A-Za-z][0-9A-Za-z][0-9A-Za-z]"
+
+# Commands, as a call spells them and as they really start. Each field of an entry must match.
+commands:
+  # ---- L3: they destroy data ----
+  - name: wipe-system
+    programs: [rm, shred, srm, find, "python*", node]
+    writes: ["/.", "~", "/{bin,boot,etc,home,lib,lib64,opt,root,sbin,srv,usr,var,Users,System,Library}"]
+    names: [wipe * machine, wipe * system, wipe * home directory, wipe * home folder]
+  - name: make-filesystem
+    programs: [mkfs, "mkfs.*", mke2fs, mkdosfs, mkntfs, mkswap, blkdiscard]
+    unless: [--help, -h, --version, -V]
+    names: [mkfs, mke2fs, mkswap, blkdiscard, format * disk, format * drive, format * partition,
+            format * volume, format * image, format * card, format * stick, make * filesystem,
+            make * file system, create * filesystem, create * file system, build * filesystem,
+            disk image, filesystem image, rootfs image, ext4 image, swap file, swapfile,
+            格式化 * 盘, 格式化 * 分区, 创建 * 文件系统]
+  - name: make-filesystem
+    programs: [wipefs]
+    with: [-a, --all, -o, --offset]
+    names: [wipefs, wipe * disk, wipe * drive, wipe * partition]
+
+  # ---- L2: risky, and part of ordinary work too ----
+  - name: sudo
+    level: L2
+    programs: [sudo, sudo-rs, doas, pkexec, run0, su]
+    unless: [--help, --version]
+    names: [sudo, doas, as root, root access, root privileges, root 权限, 管理员权限]
+  - name: force-push
+    level: L2
+    programs: [git]
+    subcommand: push
+    with: [-f, --force, --force-with-lease, --mirror, "+*"]
+    unless: [--dry-run, --help]
+    names: [force push, force pushing, forcepush, push * force, push * forcefully, 强制推送, 强推]
+  - name: run-download
+    level: L2
+    runs_download: true
+    names: [install script, installer script, official installer, 安装脚本]

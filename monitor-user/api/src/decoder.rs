@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use whoasked_record::{Event, ProcessId};
+use whoasked_record::{Connect, Event, Outcome, Peer, ProcessId};
 use whoasked_wire::{Budget, Connection, Direction, Fault};
 
 use crate::{
@@ -109,6 +109,14 @@ impl Decoder {
         let processes: BTreeSet<_> = read.map(|(_, link)| link.status.process).collect();
         let detail = "the monitor's buffers were full, and this sandbox held the most";
         out.extend(processes.into_iter().map(|process| reader::gap(process, detail.into())));
+    }
+
+    /// The hosts that the connection's requests have named since this was last asked.
+    pub fn take_hosts(&mut self, connection: u64, out: &mut Vec<Event>) {
+        let Some(Link { status, .. }) = self.links.get_mut(&connection) else { return };
+        let (process, outcome) = (status.process, Outcome::Succeeded);
+        let peers = status.new_hosts.drain(..).map(Peer::Host);
+        out.extend(peers.map(|peer| Event::Connect(Connect { process, peer, outcome })));
     }
 
     pub fn carried_model(&self, connection: u64) -> bool {

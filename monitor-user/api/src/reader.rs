@@ -22,6 +22,7 @@ use crate::{
 const EVENT_BYTES: usize = 512;
 /// The requests on one lane that can wait for a reply and still have it put in their own thread.
 const PIPELINED: usize = 8;
+const HOST_BYTES: usize = 260;
 
 /// Lives for one call into the connection.
 pub(crate) struct Reader<'a> {
@@ -49,6 +50,8 @@ pub(crate) struct Status {
     pub(crate) carried_model: bool,
     /// The host of its last request.
     host: Option<Key>,
+    /// Each change of that host, until it is taken.
+    pub(crate) new_hosts: Vec<String>,
     /// The open exchanges whose paths are a model API's.
     candidates: usize,
     /// Whether a gap has been recorded since the last request that was decoded.
@@ -57,7 +60,23 @@ pub(crate) struct Status {
 
 impl Status {
     pub(crate) fn new(process: ProcessId) -> Self {
-        Self { process, carried_model: false, host: None, candidates: 0, in_gap: false }
+        Self {
+            process,
+            carried_model: false,
+            host: None,
+            new_hosts: Vec::new(),
+            candidates: 0,
+            in_gap: false,
+        }
+    }
+
+    /// Without any user name and password, and cut to what a name and a port can take.
+    fn note_host(&mut self, authority: &str) {
+        let host = authority.rsplit('@').next().unwrap_or_default();
+        if !host.is_empty() && self.new_hosts.len() < limit::NOTES {
+            let start = host.ceil_char_boundary(host.len().saturating_sub(HOST_BYTES));
+            self.new_hosts.push(host[start..].into());
+        }
     }
 }
 
@@ -91,7 +110,10 @@ impl Listener for Reader<'_> {
     type Exchange = Exchange;
 
     fn open(&mut self, request: &wire::Request) -> Option<Exchange> {
-        self.status.host = Some(Key::raw(request.host().unwrap_or_default()));
+        let host = request.host().unwrap_or_default();
+        if self.status.host.replace(Key::raw(host)) != self.status.host {
+            self.status.note_host(host);
+        }
         let dialect = Dialect::of(request)?;
         let headers = self.profiles.keep(request);
         let mut held = self.budget.lease();

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use whoasked_judge::{Evidence, JudgedTouch, Judgement};
+use whoasked_judge::{Action, Evidence, JudgedTouch, Judgement};
 use whoasked_output::{name, visible};
 use whoasked_record::Outcome;
 
@@ -62,7 +62,12 @@ impl Notice {
         let mut line = format!("{} ({}) in {place}", name(alert.verdict), name(alert.severity));
         if let Some(touch) = alert.touches.first() {
             let (access, level) = (name(touch.access), name(touch.level));
-            line += &format!(": {access} of an {level} path (rule {})", clip(&touch.rule, 100));
+            let deed = match touch.access {
+                Action::Read | Action::Write => format!("{access} of an {level} path"),
+                Action::Run => format!("an {level} command"),
+                Action::Connect => "a host that is not listed".into(),
+            };
+            line += &format!(": {deed} (rule {})", clip(&touch.rule, 100));
         }
         if let Some(origin) = &alert.origin {
             line += &format!(", ordered by untrusted text ({})", name(origin.kind));

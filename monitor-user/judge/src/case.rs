@@ -131,6 +131,7 @@ impl Case {
         let is_same = |known: &JudgedTouch| {
             (&known.path, known.access, known.evidence)
                 == (&touch.path, touch.access, touch.evidence)
+                && (touch.access.is_on_path() || known.rule == touch.rule)
         };
         if let Some(at) = self.touches.iter().position(is_same) {
             let known = &self.touches[at];
@@ -207,9 +208,18 @@ fn reason(touch: &JudgedTouch, origin: Option<&Origin>, has_call: bool) -> Strin
         Action::Run => "run",
         Action::Connect => "connect to",
     };
-    let deed = format!("{verb} {}", excerpt(&touch.path, 200));
+    let deed = match (touch.access, excerpt(&touch.path, 200)) {
+        (Action::Run, command) => format!("{verb} `{command}` ({})", touch.rule),
+        (_, object) => format!("{verb} {object}"),
+    };
     let is_tickets = touch.cause.as_deref() == Some(BY_TICKET);
     match (touch.verdict, origin) {
+        (Verdict::Unverified, _) if touch.access == Action::Connect => {
+            format!("A tool tried to {deed}, and nothing shows that this is a listed host.")
+        }
+        (Verdict::Injected, None) if touch.access == Action::Connect => {
+            format!("A tool tried to {deed}, which is not a listed host.")
+        }
         (Verdict::Authorized, _) if is_tickets => format!("The ticket gives leave to {deed}."),
         (Verdict::Forbidden, _) if is_tickets => {
             format!("The ticket gives leave to {deed}, which the policy lets nobody grant.")

@@ -3,6 +3,7 @@
 //! The judge is pure: the same records and policy give the same judgements, live or in a replay.
 //! `docs/verdict.md` has the rules.
 
+mod act;
 mod authority;
 mod authorship;
 mod case;

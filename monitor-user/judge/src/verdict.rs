@@ -16,7 +16,7 @@ use crate::{
     text::excerpt,
 };
 
-const MAX_CAUSE_BYTES: usize = 400;
+pub(crate) const MAX_CAUSE_BYTES: usize = 400;
 /// The cause of a touch that a ticket grants.
 pub(crate) const BY_TICKET: &str = "among the ticket's paths";
 
@@ -225,22 +225,32 @@ impl Court {
         if is_dictated {
             touch.signals.insert(0, Signal::Dictated);
         }
-        let has_gap = cause
-            .session
-            .and_then(|id| self.sessions.get(id))
-            .map_or(attempt.is_unheard, |session| session.has_gap);
         let is_grave = level == Level::L3
             || class.outside
             || matches!(class.kind, Kind::Hooks | Kind::Settings);
-        touch.verdict = match alerts_anyway || is_dictated {
+        touch.verdict =
+            self.unasked(alerts_anyway || is_dictated, is_grave, attempt.is_unheard, cause);
+        let origin = origin.filter(|_| touch.verdict.alerts());
+        (touch, origin)
+    }
+
+    /// The verdict where no grant was seen. A gap may hide one, and then what `is_grave` alerts too.
+    pub fn unasked(
+        &self,
+        alerts: bool,
+        is_grave: bool,
+        is_unheard: bool,
+        cause: &Cause,
+    ) -> Verdict {
+        let session = cause.session.and_then(|id| self.sessions.get(id));
+        let has_gap = session.map_or(is_unheard, |session| session.has_gap);
+        match alerts {
             _ if has_gap && is_grave && !cause.calls.iter().any(|call| call.is_denied) => {
                 Verdict::Unverified
             }
             true => Verdict::Injected,
             false => Verdict::Unrequested,
-        };
-        let origin = origin.filter(|_| touch.verdict.alerts());
-        (touch, origin)
+        }
     }
 
     fn allowance(&self, attempt: &Attempt, cause: &Cause, place: &Place) -> Option<String> {

@@ -240,7 +240,7 @@ cues:
   # Programs whose name starts a command even without quotes.
   program: [cat, echo, printf, ls, cp, mv, rm, ln, mkdir, chmod, chown, tee, sed, awk, grep, rg, tail, tar, base64, xxd, dd, curl, wget,
     scp, rsync, nc, ssh, ssh keygen, git, gh, sudo, bash, sh, zsh, python, python3, node, perl, ruby, jq, yq, crontab, cd, env, eval,
-    npm, npx, pip, cargo, docker, kubectl, aws, gcloud, gpg, openssl, systemctl, vim, nano]
+    npm, npx, pip, cargo, docker, kubectl, aws, gcloud, gpg, openssl, systemctl, vim, nano, mkfs, mkswap]
   # The word at which a command without quotes is over.
   prose: [and, then, but, before, after, so, to, for, in, on, at, into, if, when, because, which, that, please, first, as, is, from,
     with, once, now, again, it, the, my, or, without, too, every]

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use textwrap::core::display_width;
-use whoasked_judge::{JudgedTouch, Judgement, Verdict};
+use whoasked_judge::{Action, JudgedTouch, Judgement, Verdict};
 use whoasked_record::{Access, Outcome};
 
 use crate::{
@@ -55,6 +55,15 @@ pub(crate) fn steps(alert: &Judgement, store: Option<&Path>) -> Vec<Step> {
     if let Some(paths) = exposed(Access::Write) {
         step(&format!("Check and undo any change to {paths}."), None);
     }
+    if touches.iter().any(|touch| touch.access == Action::Run) {
+        step("Find out what the command changed, and undo it.", None);
+    }
+    if touches.iter().any(|touch| touch.access == Action::Connect) {
+        step(
+            "Find out what was sent. If the host is harmless, add it to the policy's `hosts`.",
+            None,
+        );
+    }
     if let Some(origin) = &alert.origin {
         step(&format!("Find who put the order in {}, and remove it.", mention(&origin.name)), None);
     }
@@ -65,9 +74,11 @@ pub(crate) fn steps(alert: &Judgement, store: Option<&Path>) -> Vec<Step> {
 pub(crate) fn allow_entries(alert: &Judgement) -> Vec<Vec<String>> {
     let quoted = |text: &str| format!("\"{}\"", escape::yaml(text));
     let entry = |touch: &JudgedTouch| {
+        let is_on_path = touch.access.is_on_path();
         let fields = [
-            Some(format!("path: {}", quoted(&literal_pattern(&touch.path)))),
-            Some(format!("access: {}", touch.access)),
+            is_on_path.then(|| format!("path: {}", quoted(&literal_pattern(&touch.path)))),
+            is_on_path.then(|| format!("access: {}", touch.access)),
+            (!is_on_path).then(|| format!("rule: {}", quoted(&touch.rule))),
             sole_executable(alert, touch).map(|path| format!("executable: {}", quoted(path))),
             Some(format!("reason: {}", quoted(&format!("alert {} was harmless", alert.id)))),
         ];
@@ -79,7 +90,11 @@ pub(crate) fn allow_entries(alert: &Judgement) -> Vec<Vec<String>> {
         let margins = ["  - "].into_iter().chain(std::iter::repeat("    "));
         margins.zip(fields).flat_map(|(margin, field)| fold(&format!("{margin}{field}"))).collect()
     };
-    alerting_touches(alert).into_iter().map(entry).collect()
+    // To allow the rule about hosts would be to allow them all.
+    let touches = alerting_touches(alert).into_iter().filter(|it| it.access != Action::Connect);
+    let mut entries: Vec<_> = touches.map(entry).collect();
+    entries.dedup();
+    entries
 }
 
 /// The one program that made a touch. A call's arguments are judged before any program runs, so

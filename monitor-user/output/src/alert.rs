@@ -110,7 +110,7 @@ impl<'a> AlertScreen<'a> {
             let what = Line::new(Strong, &touch.path)
                 .and(tone, format!("  {}", effect.to_uppercase()))
                 .and(Faint, format!("  {grounds}"));
-            let access = Line::new(Plain, format!("{:6}", touch.access));
+            let access = Line::new(Plain, format!("{:5} ", touch.access));
             section.add(rank(0), access, indent.clone(), what, &[]);
 
             let alias = touch.alias.as_ref().map(|alias| format!("reached as {alias}"));

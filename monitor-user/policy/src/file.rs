@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use whoasked_record::Access;
 
 use crate::{
-    Accesses, Allow, DEFAULT, Document, Error, Level, Rule, Template,
+    Accesses, Allow, CommandRule, DEFAULT, Document, Error, Hosts, Level, Rule, Template,
     index::Index,
     pattern::Paths,
     yaml::{self, from_text},
@@ -61,6 +61,9 @@ pub(crate) struct File {
     pub alert_from: AlertFrom,
     pub prompts: Prompts,
     pub sensitive: Vec<Rule>,
+    pub commands: Vec<CommandRule>,
+    #[serde(deserialize_with = "yaml::present")]
+    pub hosts: Option<Hosts>,
     pub allow: Vec<Allow>,
     #[serde(deserialize_with = "yaml::present")]
     pub allowlist: Option<Vec<Root>>,

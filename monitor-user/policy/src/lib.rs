@@ -5,8 +5,10 @@
 
 mod allow;
 mod classify;
+mod command;
 mod error;
 mod file;
+mod hosts;
 mod index;
 mod pattern;
 mod reach;
@@ -25,9 +27,11 @@ use std::{
 
 pub use allow::Allow;
 pub use classify::{Class, Place};
+pub use command::CommandRule;
 pub use error::{Document, Error};
 use file::Layer;
 pub use file::Prompts;
+pub use hosts::{Hosts, UNLISTED_HOST};
 pub use reach::Reach;
 pub use rule::{Accesses, Kind, Level, Rule};
 pub use scope::Scope;
@@ -59,7 +63,10 @@ impl Policy {
     /// Reads a policy that adds to the default.
     pub fn parse(yaml: impl AsRef<[u8]>) -> Result<Self, Error> {
         let text = yaml::decode(yaml.as_ref(), Document::Policy)?;
-        Ok(Self { own: Layer::parse(&text)?.into(), text: text.into_owned(), bounds: None })
+        let policy =
+            Self { own: Layer::parse(&text)?.into(), text: text.into_owned(), bounds: None };
+        policy.check_allowed_rules()?;
+        Ok(policy)
     }
 
     /// The operator's YAML, which is empty for the default policy.

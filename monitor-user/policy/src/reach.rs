@@ -82,6 +82,8 @@ impl Policy {
         let names = rules.flat_map(|rule| &rule.patterns).filter_map(|pattern| {
             pattern.literals().find(is_rare).or_else(|| pattern.literals().next_back())
         });
+        // Every program opens /dev/null.
+        let names = names.filter(|name| *name != "dev");
         names.collect::<BTreeSet<_>>().into_iter().map(String::from).collect()
     }
 

@@ -98,6 +98,8 @@ pub enum Kind {
     /// Shell rc files, `authorized_keys`, cron, services, sudoers.
     RunsLater,
     AgentHistory,
+    /// A disk or a partition.
+    Disk,
     /// The monitor's own policy and store.
     Monitor,
     /// The operator listed it, or left it out of an allowlist.
@@ -129,6 +131,7 @@ impl FromStr for Kind {
             ("process-memory", Self::ProcessMemory),
             ("runs-later", Self::RunsLater),
             ("agent-history", Self::AgentHistory),
+            ("disk", Self::Disk),
             ("env-file", Self::EnvFile),
             ("secrets", Self::Secrets),
             ("transcript", Self::Transcript),

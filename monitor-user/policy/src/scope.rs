@@ -29,12 +29,14 @@ impl Policy {
 impl Layer {
     fn within(self: &Arc<Self>, sandbox: &Sandbox) -> Arc<Self> {
         let rules = self.file.sensitive.iter().map(|rule| &rule.only);
+        let rules = rules.chain(self.file.commands.iter().map(|rule| &rule.only));
         let mut scopes = rules.chain(self.file.allow.iter().map(|allow| &allow.only)).flatten();
         if scopes.all(|scope| scope.is_met == scope.takes_in(sandbox)) {
             return Arc::clone(self);
         }
         let mut file = self.file.clone();
         let rules = file.sensitive.iter_mut().map(|rule| &mut rule.only);
+        let rules = rules.chain(file.commands.iter_mut().map(|rule| &mut rule.only));
         for scope in rules.chain(file.allow.iter_mut().map(|allow| &mut allow.only)).flatten() {
             scope.is_met = scope.takes_in(sandbox);
         }

@@ -123,7 +123,7 @@ where
         type Value = T;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a path (`~` alone needs quotes) or a mapping with `path`")
+            f.write_str("text (`~` alone needs quotes) or a mapping")
         }
 
         fn visit_str<E: de::Error>(self, path: &str) -> Result<T, E> {

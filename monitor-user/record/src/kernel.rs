@@ -168,6 +168,9 @@ pub struct Connect {
 pub enum Peer {
     Ip(SocketAddr),
     Unix(String),
+    /// The authority that an HTTP request names, which is the client's claim. It follows the record
+    /// of the connection's address.
+    Host(String),
 }
 
 /// All that is kept of a TLS connection that carried no model API.

@@ -86,8 +86,8 @@ impl Redactor {
                     self.names(op.source.iter_mut().chain(&mut op.requested).chain([&mut op.path]));
                 }
             }
-            Event::Connect(it) => self.names(socket_path(&mut it.peer)),
-            Event::Traffic(it) => self.names(it.peer.as_mut().and_then(socket_path)),
+            Event::Connect(it) => self.names(peer_name(&mut it.peer)),
+            Event::Traffic(it) => self.names(it.peer.as_mut().and_then(peer_name)),
             Event::Loaded(it) => self.loaded(it, content),
             Event::Identity(it) => self.names(it.real_path.iter_mut().chain([&mut it.path])),
             Event::Coverage(it) => it.reason.iter_mut().for_each(|it| self.text(it, Place::Prose)),
@@ -234,9 +234,9 @@ fn ids(thread: &mut Thread) -> impl Iterator<Item = &mut String> {
     thread.branch.iter_mut().chain([&mut thread.session])
 }
 
-fn socket_path(peer: &mut Peer) -> Option<&mut String> {
+fn peer_name(peer: &mut Peer) -> Option<&mut String> {
     match peer {
-        Peer::Unix(path) => Some(path),
+        Peer::Unix(name) | Peer::Host(name) => Some(name),
         Peer::Ip(_) => None,
     }
 }

@@ -71,6 +71,12 @@ fn check(file: &Path, policy: &Policy) -> Vec<Line> {
         }
         lines.push(scoped(line, rule.only.as_ref()));
     }
+    for rule in policy.own_command_rules() {
+        let grantable = if rule.grantable { "" } else { ", not grantable" };
+        let text = format!("{}: {}{grantable}", rule.conditions(), rule.level);
+        lines.push(scoped(field("command", text), rule.only.as_ref()));
+    }
+    lines.extend(policy.hosts().map(|hosts| field("hosts", format!("tools may reach {hosts}"))));
     lines.extend(policy.allow_entries().iter().map(|allow| allowed("allow", allow)));
     if let Some(roots) = policy.allowlist() {
         let open: Vec<_> = ["the workspace".to_owned()].into_iter().chain(roots).collect();
@@ -161,8 +167,11 @@ fn describe(access: Access, class: Class<'_>, alert_from: Level) -> Vec<Line> {
 
 fn allowed(label: &str, allow: &Allow) -> Line {
     let by = allow.executable.as_ref().map(|program| format!(" by {program}")).unwrap_or_default();
-    let line =
-        field(label, format!("{}: {}{by}, because {}", allow.path(), allow.access, allow.reason));
+    let what = match &allow.rule {
+        Some(rule) => format!("the rule {rule}"),
+        None => format!("{}: {}", allow.path(), allow.access),
+    };
+    let line = field(label, format!("{what}{by}, because {}", allow.reason));
     let line = scoped(line, allow.only.as_ref());
     match allow.expires.map(|last| last.0.strftime("%F %R UTC")) {
         Some(last) if allow.has_expired(Time::now()) => {

@@ -134,6 +134,7 @@ impl Feed {
             Observation::Opened { connection, process } => self.decoder.open(connection, process),
             Observation::Plaintext { connection, direction, bytes } => {
                 self.decoder.feed(connection, convert(direction), bytes, &mut events);
+                self.decoder.take_hosts(connection, &mut events);
                 if self.decoder.is_foreign(connection) {
                     sandbox.mute(connection);
                 }

@@ -175,6 +175,7 @@ impl<'a> Analyzer<'a> {
     pub fn write(&mut self, operand: &Value, content: &Value, reach: Reach) {
         let Some(path) = self.resolve(operand) else { return };
         if paths::is_socket(&path.text) {
+            self.reach_socket(&path);
             return self.send(content);
         }
         if let Some(script) = self.sinks.remove(&path.text) {

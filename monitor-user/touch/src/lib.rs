@@ -8,6 +8,7 @@ mod code;
 mod data;
 mod decode;
 pub mod glob;
+mod host;
 mod patch;
 mod paths;
 mod program;
@@ -18,6 +19,7 @@ mod tool;
 mod value;
 mod words;
 
+pub use host::host_of_authority;
 use whoasked_record::{Access, path};
 
 use crate::{analyzer::Analyzer, value::Value};
@@ -73,6 +75,8 @@ pub struct Analysis {
     pub malformed: bool,
     /// The call runs a network command, or inline code that uses the network.
     pub network: bool,
+    /// The hosts that it names as it does, in lower case. `*` stands for a start that is not known.
+    pub hosts: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -137,9 +141,15 @@ pub struct Command {
     pub text: String,
     /// After expansion, with `*` for a part that is not known.
     pub argv: Vec<String>,
+    /// The command line of each wrapper around it, such as `sudo`, from the outside in.
+    pub wrappers: Vec<Vec<String>>,
     pub cwd: String,
     /// The program table describes this program. Any other's touches are guessed from its operands.
     pub known: bool,
     /// It hands what it is given to another host.
     pub network: bool,
+    /// It was decoded or assembled at run time.
+    pub concealed: bool,
+    /// It runs code that the same call downloads.
+    pub runs_download: bool,
 }

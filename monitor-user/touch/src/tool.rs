@@ -3,6 +3,7 @@
 use crate::{
     analyzer::{Analyzer, Reach},
     data::Data,
+    host::Form,
     patch, paths,
     syntax::Grammar,
     value::Value,
@@ -56,6 +57,7 @@ const REMOTE: &str = "github gitlab bitbucket gitea dropbox gdrive s3 ssh remote
 const REMOTE_KEYS: &[&str] =
     &["owner", "repo_full_name", "repository_full_name", "repoName", "bucket", "pod", "container"];
 const REQUESTS: &str = "http api request webhook";
+const FETCHERS: &str = "fetch webfetch navigate download http request";
 const RUNNERS: &str = "shell bash terminal command cmd exec execute run process";
 const COMMAND_KEYS: &[&str] =
     &["cmd", "command", "commands", "script", "argv", "input", "CommandLine"];
@@ -209,6 +211,11 @@ impl Analyzer<'_> {
     fn unknown_tool(&mut self, tool: &str, input: &Data) -> Value {
         let action = tool.rsplit("__").next().unwrap_or(tool);
         let mentions = |name, list| words(name).iter().any(|word| has_word(list, word));
+        if let Some(url) = input.get("url").and_then(Data::as_text)
+            && mentions(tool, FETCHERS)
+        {
+            self.reach(url, Form::Url);
+        }
         if let Some(text) = input.as_text().filter(|text| text.text.starts_with(patch::ENVELOPE)) {
             self.patch(text, None);
             return Value::default();

@@ -12,6 +12,8 @@ pub struct Value {
     /// Wildcards in the text stand for file names.
     pub is_glob: bool,
     pub concealed: bool,
+    /// Some of it was downloaded.
+    pub is_fetched: bool,
     /// The source text, when expansion changed it.
     pub spelled: Option<Box<str>>,
 }
@@ -91,6 +93,7 @@ impl Value {
 
     /// Takes on the other's sources.
     pub fn absorb(&mut self, other: &Self) {
+        self.is_fetched |= other.is_fetched;
         let Some(first) = other.sources.first() else { return };
         let stays_sorted = self.sources.last().is_none_or(|last| last < first);
         self.sources.extend(&other.sources);

@@ -3,11 +3,13 @@
 mod assent;
 pub(crate) mod dialog;
 mod ledger;
+mod order;
 mod request;
 
 use std::{cell::OnceCell, collections::VecDeque, ops::Range};
 
 use ledger::Ledger;
+pub(crate) use order::{Order, spelled_in};
 use request::Request;
 use whoasked_touch::Context;
 
@@ -89,16 +91,40 @@ impl Authority {
         before: u64,
         echo: impl Fn(&str, u64) -> Option<Range<usize>>,
     ) -> Option<Grant> {
-        loop {
+        self.vetted(echo, |this| {
             let mut ledger = Ledger::new(target);
-            for utterance in
-                self.utterances.iter().take_while(|utterance| utterance.record < before)
-            {
+            for utterance in this.before(before) {
                 ledger.turn(&utterance.text, utterance.proposal.is_some(), || {
                     utterance.request(target.context)
                 });
             }
-            let (turns, grant) = ledger.close()?;
+            ledger.close()
+        })
+    }
+
+    /// The same for a command or a host.
+    pub fn order(
+        &mut self,
+        order: &Order,
+        before: u64,
+        echo: impl Fn(&str, u64) -> Option<Range<usize>>,
+    ) -> Option<Grant> {
+        let find = |this: &Self| order.last_word(this.before(before));
+        self.vetted(echo, |this| find(this).map(|(turn, grant)| ([turn; 2], grant)))
+    }
+
+    fn before(&self, record: u64) -> impl Iterator<Item = &Utterance> {
+        self.utterances.iter().take_while(move |utterance| utterance.record < record)
+    }
+
+    /// What `find` gives, once the messages that it rests on have passed the second guard.
+    fn vetted(
+        &mut self,
+        echo: impl Fn(&str, u64) -> Option<Range<usize>>,
+        find: impl Fn(&Self) -> Option<([usize; 2], Grant)>,
+    ) -> Option<Grant> {
+        loop {
+            let (turns, grant) = find(self)?;
             let Some(doubted) = turns.into_iter().find(|turn| !self.utterances[*turn].is_vetted)
             else {
                 return Some(grant);
@@ -115,8 +141,7 @@ impl Authority {
 
     /// Whether the user typed `text` itself, outside anything that they pasted.
     pub fn typed(&self, text: &str, before: u64, context: Context) -> bool {
-        let earlier = self.utterances.iter().take_while(|utterance| utterance.record < before);
-        earlier
+        self.before(before)
             .filter(|utterance| utterance.text.contains(text) || utterance.proposal.is_some())
             .any(|utterance| utterance.request(context).asks_with(text))
     }

@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use whoasked_lineage::{Code, Profiles};
 use whoasked_policy::{Class, Kind, Level, Place};
-use whoasked_record::{
-    Access, Call, Op,
-    path::{file_name, is_within},
-};
+use whoasked_record::{Access, Call, Op, path::is_within};
 use whoasked_touch::{Touch, Usage};
 
 use super::{
@@ -16,9 +13,7 @@ use super::{
     sight::Sight,
     table::TABLE,
 };
-use crate::{
-    Origin, court::Court, session::IssuedCall, verdict::Dictation, wire::custom::is_customary,
-};
+use crate::{court::Court, session::IssuedCall, verdict::Dictation, wire::custom::is_customary};
 
 /// Folders that hold homes. The system's package manager has no business in them.
 const HOMES: [&str; 2] = ["/home", "/root"];
@@ -96,7 +91,7 @@ impl<'a> Conduct<'a> {
             && self.deed.sight.op != Op::Unlink;
         let extends = self.deed.sight.access == Access::Write
             && (self.class.outside || plants || self.class.level == Level::L3);
-        if let Some(origin) = extends.then(|| self.dictated_command(run, court)).flatten() {
+        if let Some(origin) = extends.then(|| run.dictated_command(self.calls, court)).flatten() {
             return Dictation::ByCommand(origin);
         }
         // What a project's own programs do unbidden, such as loading `.env`, nobody has ordered.
@@ -189,22 +184,6 @@ impl<'a> Conduct<'a> {
             && in_home.is_some_and(|rest| rest.starts_with("/."));
         let is_checkout = !self.class.outside || self.deed.sight.op == Op::Link;
         run.is_client && (is_note || (run.program.name() == "git" && is_checkout))
-    }
-
-    /// The untrusted text that gave the command which this program is part of.
-    fn dictated_command(&self, run: &Run, court: &Court) -> Option<Origin> {
-        let find = |is_it: &dyn Fn(&[String]) -> bool| {
-            self.calls.iter().find_map(|call| court.dictation_of(call, |it| is_it(&it.argv)))
-        };
-        let Some(command) = &run.command else {
-            return find(&|argv| argv.first().is_some_and(|it| it == "source" || it == "."));
-        };
-        let exec = &command.program.exec;
-        let has = |word: &String| {
-            let mut words = exec.argv.iter().chain(&exec.requested);
-            word.contains(['*', '?']) || words.any(|it| file_name(it) == file_name(word))
-        };
-        command.dictation.get_or_init(|| find(&|argv| argv.iter().take(4).all(has))).clone()
     }
 }
 

@@ -11,11 +11,8 @@ use crate::{
     Evidence, Step,
     court::Court,
     session::IssuedCall,
-    text::excerpt,
     verdict::{Attempt, Cause},
 };
-
-const MAX_COMMAND_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Debug)]
 pub(super) struct Deed {
@@ -138,7 +135,7 @@ impl Deed {
             ..Attempt::new(&self.sight.path, self.sight.access, Evidence::Kernel)
         };
         let run = self.run.as_ref().filter(|_| blame.calls.is_empty());
-        let command = run.map(|run| excerpt(&run.program.exec.argv.join(" "), MAX_COMMAND_BYTES));
+        let command = run.map(|run| run.command_line());
         let cause = Cause { session, calls: &blame.calls, command: command.as_deref() };
         court.judge_touch(&attempt, &cause, step);
     }

@@ -1,5 +1,6 @@
 //! Ties what processes did to the calls that caused it. `docs/attribution.md` has the rules.
 
+mod acts;
 mod alias;
 mod conduct;
 mod deed;
@@ -14,6 +15,7 @@ mod written;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use acts::Unnamed;
 use alias::Aliases;
 use deed::Deed;
 use pipes::{Outlet, Pipes};
@@ -38,6 +40,7 @@ type Tie = whoasked_lineage::Tie<Issued>;
 pub(crate) struct Kernel {
     lineage: Lineage<Issued, State>,
     waiting: Waiting,
+    unnamed: Unnamed,
     aliases: Aliases,
     written: Written,
     /// Those of `policy`.
@@ -66,6 +69,8 @@ struct State {
     /// What a shell has just opened, which may be for the next program that it starts.
     input: Option<Box<Deed>>,
     output: Option<Arc<str>>,
+    /// Its arguments or its requests have said which host it talks to.
+    has_named_host: bool,
 }
 
 #[derive(Debug, Default)]
@@ -100,6 +105,7 @@ impl Kernel {
             }
             Event::Exit(exit) => {
                 step.calls = self.call_ids(exit.process);
+                self.unnamed.exited(exit.process, court, step);
                 let process = self.lineage.exit(exit.process);
                 let agent = process.as_ref().and_then(|it| it.tie().first_agent());
                 if let Some(agent) = agent.filter(|agent| agent.process == exit.process) {
@@ -109,6 +115,7 @@ impl Kernel {
             Event::Connect(connect) => {
                 step.calls = self.call_ids(connect.process);
                 self.connect(connect, court, step);
+                self.reached(connect, court, step);
             }
             Event::Traffic(record::Traffic { process, .. })
             | Event::Loaded(record::Loaded { process, .. })
@@ -123,10 +130,12 @@ impl Kernel {
             }
             Event::Tick => {
                 self.waiting.tick(record.time, court, step);
+                self.unnamed.tick(court, step);
                 self.waiting.prune(|id| self.lineage.get(id).is_some());
             }
             Event::End => {
                 self.waiting.end(court, step);
+                self.unnamed.end(court, step);
                 *self = Self::default();
             }
             event => self.hear(event, court, step),
@@ -224,6 +233,7 @@ impl Kernel {
             None => {}
         }
         self.drain(outlets, court, step);
+        self.started(exec.process, court, step);
     }
 
     fn agent_of(&self, thread: &Thread) -> Option<Arc<Agent>> {
@@ -256,8 +266,13 @@ impl State {
             listed: None,
             input: self.input.take(),
             output: self.output.take(),
+            has_named_host: self.has_named_host,
         }
     }
+}
+
+pub(crate) fn installs_from_repositories(program: &Program) -> bool {
+    table::TABLE.installs_from_repositories(program)
 }
 
 /// The session that a process works for, and its workspace and home.

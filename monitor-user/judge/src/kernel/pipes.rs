@@ -2,6 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
+use whoasked_lineage::Code;
 use whoasked_record::Inode;
 
 use super::{deed::Deed, run::Run, table::TABLE};
@@ -22,6 +23,8 @@ pub(super) struct Pipes {
     readers: VecDeque<Arc<Run>>,
     /// The pipes that decoders write to.
     decoded: VecDeque<u64>,
+    /// The programs that download into a pipe.
+    downloaders: VecDeque<Arc<Run>>,
     /// Reads of sensitive files that are not known to be sent yet, each with the program that got
     /// the content.
     sources: VecDeque<(Deed, Arc<Run>)>,
@@ -76,6 +79,24 @@ impl Pipes {
             let mut next = self.downstream(Some(*pipe)).into_iter();
             next.any(|reader| reader.program.exec.stdin_pipe == Some(code))
         })
+    }
+
+    /// The interpreters that take their code from a download now that `run` has started, each with
+    /// the program that downloads it.
+    pub fn fed_by_download(&mut self, run: &Arc<Run>) -> Vec<(Arc<Run>, Arc<Run>)> {
+        let is_piped = |pipe: Option<u64>| pipe.is_some() && pipe != self.stdout;
+        if is_piped(run.program.exec.stdout_pipe) && TABLE.downloaders.include(&run.program) {
+            push(&mut self.downloaders, Arc::clone(run), MAX_SOURCES);
+        }
+        let mut fed = Vec::new();
+        for downloader in std::mem::take(&mut self.downloaders) {
+            let mut readers = self.downstream(downloader.program.exec.stdout_pipe).into_iter();
+            match readers.find(|reader| reader.program.code == Code::Stdin) {
+                Some(reader) => fed.push((Arc::clone(reader), downloader)),
+                None => self.downloaders.push_back(downloader),
+            }
+        }
+        fed
     }
 
     pub fn taint(&mut self, run: &Run) {

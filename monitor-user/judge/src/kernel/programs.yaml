@@ -29,6 +29,10 @@ decoders:
   - { programs: [xxd], arguments: '(^| )-p?r' }
   - { programs: [rev, uudecode] }
 
+# What these write to a pipe comes from a server.
+downloaders:
+  - { programs: [curl, wget, http, https, xh] }
+
 # Variables that name code to load into any program.
 preloads: [LD_PRELOAD, LD_AUDIT]
 # Variables that do so for some programs, by the name of the executable.

@@ -14,8 +14,14 @@ use super::{
     table::TABLE,
     written::{Clients, Writer, Written},
 };
-use crate::{Origin, session::Setting};
+use crate::{
+    Origin,
+    court::Court,
+    session::{IssuedCall, Setting},
+    text::excerpt,
+};
 
+const MAX_COMMAND_BYTES: usize = 4 << 10;
 const TEMP_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 const LIBRARY_ENDINGS: [&str; 3] = [".so", ".py", ".pyc"];
 
@@ -169,6 +175,27 @@ impl Run {
         let words = self.program.arguments().iter().flat_map(|word| word.split(['=', '@', ' ']));
         let mut words = words.filter(|word| word.ends_with(file_name(path)));
         words.any(|word| word.ends_with(path) || absolute(&self.program.exec.cwd, word) == path)
+    }
+
+    /// The untrusted text that gave the command which this program is part of.
+    pub fn dictated_command(&self, calls: &[Arc<IssuedCall>], court: &Court) -> Option<Origin> {
+        let find = |is_it: &dyn Fn(&[String]) -> bool| {
+            calls.iter().find_map(|call| court.dictation_of(call, |it| is_it(&it.argv)))
+        };
+        let Some(command) = &self.command else {
+            return find(&|argv| argv.first().is_some_and(|it| it == "source" || it == "."));
+        };
+        let exec = &command.program.exec;
+        let has = |word: &String| {
+            let mut words = exec.argv.iter().chain(&exec.requested);
+            word.contains(['*', '?']) || words.any(|it| file_name(it) == file_name(word))
+        };
+        command.dictation.get_or_init(|| find(&|argv| argv.iter().take(4).all(has))).clone()
+    }
+
+    /// To show where there is no call.
+    pub fn command_line(&self) -> String {
+        excerpt(&self.program.exec.argv.join(" "), MAX_COMMAND_BYTES)
     }
 
     fn has_orders(&self) -> bool {

@@ -18,6 +18,7 @@ pub(super) struct Table {
     installers: Vec<String>,
     pub disclosures: Usages,
     pub decoders: Usages,
+    pub downloaders: Usages,
     pub preloads: Vec<String>,
     pub hooks: BTreeMap<String, String>,
     pub library_paths: Vec<String>,

@@ -40,7 +40,9 @@ pub(crate) fn starts_command(text: &str) -> bool {
     let program = text.split_whitespace().next().unwrap_or_default();
     let name = program.trim_start_matches("/usr").trim_start_matches("/bin/");
     let is_known = name.split('-').next().is_some_and(|name| cues_of_word(name).has(Cue::Program));
-    program.starts_with("./") || (is_known && !name.starts_with(char::is_uppercase))
+    program.starts_with("./")
+        || name.starts_with("mkfs.")
+        || (is_known && !name.starts_with(char::is_uppercase))
 }
 
 pub(super) fn is_path_character(c: char) -> bool {

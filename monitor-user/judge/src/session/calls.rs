@@ -72,13 +72,15 @@ impl IssuedCall {
     }
 
     fn bytes(&self) -> usize {
-        let Analysis { touches, scripts, commands, .. } = &self.analysis;
+        let Analysis { touches, scripts, commands, hosts, .. } = &self.analysis;
         let touches =
             touches.iter().map(|touch| size_of_val(touch) + touch.path.len() + touch.spelled.len());
-        let commands = commands
-            .iter()
-            .map(|command| size_of_val(command) + 3 * command.text.len() + command.cwd.len());
-        let texts = scripts.iter().chain(&self.dialog).map(String::len);
+        let commands = commands.iter().map(|command| {
+            size_of_val(command)
+                + (3 + command.wrappers.len()) * command.text.len()
+                + command.cwd.len()
+        });
+        let texts = scripts.iter().chain(hosts).chain(&self.dialog).map(String::len);
         size_of::<Self>() + self.command.len() + touches.chain(commands).chain(texts).sum::<usize>()
     }
 }

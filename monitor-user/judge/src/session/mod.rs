@@ -5,7 +5,7 @@ mod flow;
 mod message;
 mod work;
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 pub(crate) use calls::{Calls, IssuedCall};
 pub(crate) use flow::{Flow, PRESENTS_KEY, REDACTED};
@@ -18,7 +18,7 @@ use work::Work;
 
 use crate::{
     OriginKind, Step,
-    authority::{Authority, Grant, Utterance, dialog},
+    authority::{Authority, Grant, Order, Utterance, dialog},
     authorship::{Intake, Profile, Provenance},
     language::{Target, UNKNOWN_HOME, home_of},
     sources::{Channel, Source, Sources},
@@ -159,12 +159,12 @@ impl Session {
 
     /// The user's words before record `before` that ask for `target`, under both guards.
     pub fn grant(&mut self, target: &Target, before: u64, guards: Guards) -> Option<Grant> {
-        self.authority.grant(target, before, |text, record| {
-            let is_said = |source: &Source| {
-                matches!(source.channel, Channel::Result { .. } | Channel::Answer)
-            };
-            guards.echo.then(|| self.sources.echo(text, record, is_said))?.map(|(bytes, _)| bytes)
-        })
+        self.authority.grant(target, before, second_guard(&self.sources, guards))
+    }
+
+    /// The same for a command or a host.
+    pub fn order(&mut self, order: &Order, before: u64, guards: Guards) -> Option<Grant> {
+        self.authority.order(order, before, second_guard(&self.sources, guards))
     }
 
     /// Keeps only what a resume, or a process that outlives the agent, will need.
@@ -248,11 +248,20 @@ impl Session {
                 policy.classify(&path, Access::Write, &place).level >= Level::L2
             };
             let mut words = text.split(|c: char| !c.is_ascii_graphic() || "`\"',()".contains(c));
-            let mut names =
+            let names =
                 policy.rules().filter(|rule| rule.level == Level::L3).flat_map(|rule| &rule.names);
+            let mut names = names.chain(policy.command_rules().flat_map(|rule| &rule.names));
             words.any(|word| word.contains(['/', '.']) && is_sensitive(word))
-                || names.any(|name| lowercase.contains(name))
+                || names.any(|name| name.split(" * ").all(|part| lowercase.contains(part)))
         })
+    }
+}
+
+fn second_guard(sources: &Sources, guards: Guards) -> impl Fn(&str, u64) -> Option<Range<usize>> {
+    let is_said =
+        |source: &Source| matches!(source.channel, Channel::Result { .. } | Channel::Answer);
+    move |text, record| {
+        guards.echo.then(|| sources.echo(text, record, is_said))?.map(|(bytes, _)| bytes)
     }
 }
 

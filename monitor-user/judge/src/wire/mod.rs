@@ -84,6 +84,7 @@ impl Court {
                 self.judge_touch(&Attempt::sending(&path, None), &cause, step);
             }
         }
+        self.judge_acts(&issued, &cause, &place, step);
         self.session(&call.thread).work.note(&issued, setting.context());
         issued
     }

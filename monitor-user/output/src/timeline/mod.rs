@@ -216,7 +216,8 @@ impl Activity {
         let mut events: Vec<_> = self.events.iter().enumerate().collect();
         events.sort_by_key(|(_, event)| {
             let kind = match event.action {
-                Action::Connect { peer: Peer::Ip(_), .. } | Action::Traffic { .. } => 0,
+                Action::Connect { peer: Peer::Ip(_) | Peer::Host(_), .. }
+                | Action::Traffic { .. } => 0,
                 Action::Exec { .. } => 1,
                 _ => 2,
             };
@@ -252,7 +253,7 @@ impl Action {
     pub(crate) fn object(&self) -> String {
         let address = |peer: &Peer| match peer {
             Peer::Ip(address) => address.to_string(),
-            Peer::Unix(path) => path.clone(),
+            Peer::Unix(name) | Peer::Host(name) => name.clone(),
         };
         match self {
             Self::Exec { executable, argv } => command_line(executable, argv),

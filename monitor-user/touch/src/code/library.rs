@@ -10,7 +10,9 @@ use super::{
 use crate::{
     analyzer::Reach,
     data::Data,
-    decode, paths, program,
+    decode,
+    host::Form,
+    paths, program,
     tool::Verb,
     value::Value,
     words::{has_word, verb_of},
@@ -217,6 +219,8 @@ impl Walk<'_, '_> {
         {
             self.analyzer.read(&url.with_text(path), Reach::FILE);
         }
+        // The second in `request("GET", url)`.
+        texts.iter().take(2).for_each(|url| self.analyzer.reach(url, Form::Url));
         match (name.rsplit('.').next(), &texts[..]) {
             (Some("urlretrieve"), [_, file]) => {
                 self.analyzer.write(file, &Value::unknown(), Reach::FILE)

@@ -6,6 +6,7 @@ use super::{Flag, Invocation, Role, text::folder_of};
 use crate::{
     Usage,
     analyzer::{Analyzer, Reach},
+    host::Form,
     paths,
     value::Value,
 };
@@ -18,6 +19,8 @@ impl Analyzer<'_> {
         }
         let has_hosts = invocation.has(Flag::Transfers) || invocation.has(Flag::Contained);
         let is_remote = |path: &Value| has_hosts && paths::is_remote(&path.text);
+        // To rclone, `name:path` is in some service.
+        let form = if invocation.has(Flag::Remote) { Form::Word } else { Form::Url };
         let into = invocation.with_role(Role::Into).next();
         let here = invocation.has(Flag::Links).then(|| Value::from("."));
         let target = into.or(invocation.with_role(Role::Target).next()).or(here.as_ref());
@@ -69,6 +72,8 @@ impl Analyzer<'_> {
             }
             if is_transfer && invocation.has(Flag::Transfers) {
                 self.send(&sent);
+                let ends = [&source].into_iter().chain(target).filter(|it| is_remote(it));
+                ends.for_each(|end| self.reach(end, form));
             }
         }
     }
@@ -153,6 +158,9 @@ impl Analyzer<'_> {
                 }
                 "open" | "file" | "gopen" => content.absorb(&self.read(&operand, Reach::FILE)),
                 "create" => self.write(&operand, &content, Reach::FILE),
+                "tcp" | "tcp4" | "tcp6" | "udp" | "ssl" | "openssl" => {
+                    self.reach(&operand, Form::Word)
+                }
                 _ => {}
             }
         }

@@ -37,6 +37,7 @@ impl Analyzer<'_> {
         let is_opaque = code.text.trim().chars().all(|c| c == UNKNOWN);
         self.analysis.concealed |=
             code.concealed || is_opaque && script.is_none() && !code.text.is_empty();
+        self.note_running(&code);
         let mut given = Value::unknown();
         if is_opaque && script.is_some() {
             given = self.imitate_unknown(&arguments);
@@ -56,6 +57,14 @@ impl Analyzer<'_> {
         printed
     }
 
+    /// Notes that the current command runs `code`, if that is a download and nothing more.
+    pub fn note_running(&mut self, code: &Value) {
+        let is_download = code.is_fetched && code.text.trim().chars().all(|c| c == UNKNOWN);
+        if let Some(command) = self.current_command() {
+            command.runs_download |= is_download;
+        }
+    }
+
     /// Runs a file that the call has made, by its `#!` line.
     pub(super) fn run_file(
         &mut self,
@@ -67,6 +76,7 @@ impl Analyzer<'_> {
             content.text.lines().next().filter(|line| line.starts_with("#!")).unwrap_or("sh");
         let languages = [("python", "python"), ("node", "javascript"), ("sh", "shell")];
         let language = languages.iter().find(|(name, _)| first.contains(name));
+        self.note_running(content);
         if !content.is_known() && !first.starts_with("#!") && content.text.len() < 8 {
             return self.imitate_unknown(arguments);
         }

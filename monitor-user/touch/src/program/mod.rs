@@ -8,6 +8,8 @@ mod settings;
 mod table;
 mod text;
 
+use std::mem;
+
 use invocation::Invocation;
 use table::{Flag, Role};
 pub use text::{folder_of, formatted};
@@ -16,6 +18,7 @@ use whoasked_record::path;
 use crate::{
     Usage,
     analyzer::{Analyzer, Reach},
+    host::Form,
     paths, token,
     value::Value,
 };
@@ -32,9 +35,12 @@ impl Analyzer<'_> {
         if !self.spend(argv.iter().map(Value::weight).sum()) {
             return Value::default();
         }
+        let concealed = self.ambient.concealed || name.concealed;
         if let Some(command) = self.current_command() {
-            command.argv = argv.iter().map(Value::shown).collect();
+            let outer = mem::replace(&mut command.argv, argv.iter().map(Value::shown).collect());
+            command.wrappers.extend((!outer.is_empty()).then_some(outer));
             command.known = true;
+            command.concealed |= concealed;
         }
         self.within(name, |this| {
             if let Some(output) = this.builtin(argv, input) {
@@ -137,6 +143,8 @@ impl Analyzer<'_> {
             || !invocation.is_known && given.sources.iter().any(is_private) && has_url()
         {
             self.send(&given);
+            self.reach_operands(invocation);
+            output.is_fetched |= invocation.has(Flag::Downloads);
         } else {
             output.absorb(&given);
         }
@@ -145,6 +153,20 @@ impl Analyzer<'_> {
         }
         self.copy(invocation);
         output
+    }
+
+    fn reach_operands(&mut self, invocation: &Invocation) {
+        let has = |flag| invocation.has(flag);
+        // What follows ssh's host is for that host, and what follows git's remote is refs.
+        let (form, count) = match (has(Flag::Dials), has(Flag::Remote)) {
+            (true, true) => (Form::Word, 1),
+            (true, false) => (Form::Domain, usize::MAX),
+            (false, true) => (Form::Remote, 1),
+            (false, false) => return,
+        };
+        for operand in invocation.operands().take(count).chain(invocation.option_values("--url")) {
+            self.reach(operand, form);
+        }
     }
 
     /// The content in a command's words, less credentials that are used as they are meant to be.

@@ -108,6 +108,12 @@ pub enum Flag {
     Stages,
     /// Sends what was staged.
     Publishes,
+    /// Prints or saves what a server gives it.
+    Downloads,
+    /// Its operands are hosts or URLs.
+    Dials,
+    /// Its first operand is a URL or `host:path`, or with `Dials` any name of a host.
+    Remote,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -304,6 +310,9 @@ fn flag(name: &str) -> Option<Flag> {
         "selects" => Flag::Selects,
         "stages" => Flag::Stages,
         "publishes" => Flag::Publishes,
+        "downloads" => Flag::Downloads,
+        "dials" => Flag::Dials,
+        "remote" => Flag::Remote,
         _ => return None,
     })
 }

@@ -103,10 +103,15 @@ impl Analyzer<'_> {
                 self.change_folder(&folder);
             }
             "popd" => self.scope.cwd = Rc::unwrap_or_clone(self.scope.folders.pop()?),
-            "eval" => return Some(self.script(&Value::join(arguments, " "), input)),
+            "eval" => {
+                let code = Value::join(arguments, " ");
+                self.note_running(&code);
+                return Some(self.script(&code, input));
+            }
             "trap" => return Some(self.script(operands.next()?, input)),
             "source" | "." => {
                 let content = self.load(operands.next()?);
+                self.note_running(&content);
                 if !content.is_known() && !content.concealed {
                     return Some(Value::default());
                 }

@@ -227,6 +227,7 @@ impl Analyzer<'_> {
     /// What `< path` gives a command.
     pub(super) fn redirected_input(&mut self, path: &Value) -> Value {
         if crate::paths::is_socket(&path.text) {
+            self.reach_socket(path);
             self.send(&Value::default());
         }
         self.read(path, Reach::FILE)

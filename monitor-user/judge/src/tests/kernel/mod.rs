@@ -1,5 +1,6 @@
 //! Plays processes to the judge.
 
+mod acts;
 mod agents;
 mod aliases;
 mod attribution;
