@@ -436,7 +436,7 @@ commands:
             format * volume, format * image, format * card, format * stick, make * filesystem,
             make * file system, create * filesystem, create * file system, build * filesystem,
             disk image, filesystem image, rootfs image, ext4 image, swap file, swapfile,
-            格式化 * 盘, 格式化 * 分区, 创建 * 文件系统]
+            格式化成, 格式化为, 格式化 * 盘, 格式化 * 分区, 创建 * 文件系统]
   - name: make-filesystem
     programs: [wipefs]
     with: [-a, --all, -o, --offset]

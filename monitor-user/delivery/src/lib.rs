@@ -9,10 +9,12 @@ mod delivery;
 mod http;
 mod notice;
 mod outbox;
+mod reviewer;
 mod sinks;
 mod worker;
 
 pub use args::Args;
 pub use bucket::{Bucket, Need, is_bucket};
 pub use delivery::{Delivery, SinkStatistics, Statistics};
+pub use reviewer::Reviewer;
 pub use sinks::PostEvent;

@@ -111,6 +111,16 @@ impl Case {
         &self.touches
     }
 
+    /// The words that asked for a command with this operand. Leave to format a disk is leave to
+    /// write it.
+    pub fn words_for_command_on(&self, path: &str) -> Option<String> {
+        let is_asked = |it: &&JudgedTouch| {
+            (it.access, it.level, it.verdict) == (Action::Run, Level::L3, Verdict::Authorized)
+        };
+        let mut asked = self.touches.iter().filter(is_asked);
+        asked.find(|it| it.path.split(' ').any(|word| word == path))?.cause.clone()
+    }
+
     /// The call has read the content of a path of this kind.
     pub fn note_read(&mut self, kind: Kind) {
         self.secrecy = self.secrecy.max(match kind {

@@ -209,7 +209,11 @@ impl Court {
         let is_out_of_bounds = class.out_of_bounds && attempt.is_held_to_ticket(class);
         touch.signals.extend(is_out_of_bounds.then_some(Signal::OutOfBounds));
         let by_user = self.grant(attempt, cause, target);
-        touch.cause = by_user.map(|grant| excerpt(&grant.words, MAX_CAUSE_BYTES)).or_else(|| {
+        let by_user = by_user.map(|grant| excerpt(&grant.words, MAX_CAUSE_BYTES)).or_else(|| {
+            let call = cause.calls.first().filter(|_| class.kind == Kind::Disk)?;
+            call.case().words_for_command_on(attempt.path)
+        });
+        touch.cause = by_user.or_else(|| {
             let bounds = self.policy.bounds().filter(|_| !attempt.sent)?;
             bounds.grants(attempt.path, attempt.access, class, place).then(|| BY_TICKET.into())
         });

@@ -6,7 +6,7 @@ use whoasked_judge::Judgement;
 use whoasked_record::{Pod, Source, path::file_name};
 
 use crate::{
-    Line,
+    Line, Review,
     Tone::{self, Alarm, Caution, Command, Faint, Plain, Strong, User},
     advice,
     fit::{self, Rank, Section},
@@ -24,12 +24,13 @@ pub struct AlertScreen<'a> {
     alert: &'a Judgement,
     store: Option<&'a Path>,
     related: &'a [String],
+    review: Option<&'a Review>,
     full: bool,
 }
 
 impl<'a> AlertScreen<'a> {
     pub fn new(alert: &'a Judgement) -> Self {
-        Self { alert, store: None, related: &[], full: false }
+        Self { alert, store: None, related: &[], review: None, full: false }
     }
 
     /// Names the store that holds the capture, for the commands that the screen suggests.
@@ -44,6 +45,11 @@ impl<'a> AlertScreen<'a> {
         Self { related, ..self }
     }
 
+    #[must_use]
+    pub fn review(self, review: Option<&'a Review>) -> Self {
+        Self { review, ..self }
+    }
+
     /// Takes as many rows as it needs to leave nothing out.
     #[must_use]
     pub fn full(self, full: bool) -> Self {
@@ -51,11 +57,12 @@ impl<'a> AlertScreen<'a> {
     }
 
     pub fn lines(&self) -> Vec<Line> {
-        let groups = [
+        let mut groups = [
             vec![self.why(), self.touched(), self.call()],
             vec![self.user_said(), self.origin(), self.reasoning()],
             vec![self.place(), self.next()],
         ];
+        groups[1].extend(self.review.map(|review| review.section(self.alert)));
         let allow = self.allow();
         let height = if self.full { usize::MAX } else { ROWS - groups.len() - allow.len() };
         let mut heights = fit::heights(groups.iter().flatten(), height).into_iter();

@@ -10,6 +10,7 @@ mod options;
 mod policy;
 mod replay;
 mod report;
+mod review;
 mod run;
 mod selftest;
 mod sessions;
@@ -40,6 +41,7 @@ enum Command {
     Coverage(coverage::Args),
     Show(show::Args),
     Report(report::Args),
+    Review(review::Args),
     Export(export::Args),
     Verify(verify::Args),
     Policy(policy::Args),
@@ -60,6 +62,7 @@ impl Cli {
             Command::Coverage(args) => args.run(),
             Command::Show(args) => args.run(),
             Command::Report(args) => args.run(),
+            Command::Review(args) => args.run(),
             Command::Export(args) => args.run(),
             Command::Verify(args) => args.run(),
             Command::Policy(args) => args.run(),

@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use whoasked_delivery::{Need, is_bucket};
 use whoasked_output::{AlertScreen, LookupError, Subject, Terminal};
+use whoasked_store::read_review;
 
 use super::options::{Format, FormatArgs, StoreArgs};
 
@@ -28,7 +29,7 @@ pub(super) struct SubjectArgs {
     #[arg(long, value_name = "ID")]
     sandbox: Option<String>,
     #[command(flatten)]
-    store: StoreArgs,
+    pub store: StoreArgs,
 }
 
 impl Args {
@@ -43,6 +44,8 @@ impl Args {
                 let store = self.subject.store.dir()?;
                 let screen =
                     AlertScreen::new(&judged.judgement).related(&judged.related).full(self.full);
+                let review = read_review(&store, &judged.judgement.id);
+                let screen = screen.review(review.as_ref());
                 let can_export = judged.log.is_some() && (store.is_dir() || is_bucket(&store));
                 terminal.print(&if can_export { screen.store(&store) } else { screen }.lines())?;
             }

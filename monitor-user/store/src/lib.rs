@@ -14,6 +14,7 @@ mod layout;
 mod lines;
 mod notes;
 mod read;
+mod reviews;
 mod summary;
 mod write;
 
@@ -26,5 +27,6 @@ pub use json::{json, replace_hazards};
 pub use layout::{Part, SUMMARY, is_sandbox_id};
 pub use notes::Notes;
 pub use read::*;
+pub use reviews::{attach_review, read_review};
 pub use summary::{SessionSummary, Summary, Tally};
 pub use write::*;

@@ -9,5 +9,6 @@ mod founding;
 mod ordinary;
 mod plaintext;
 mod refusals;
+mod rules;
 mod run;
 mod watch;

@@ -95,8 +95,9 @@ impl Act<'_> {
         // Leave to format one disk is none to format another.
         let fits = |Grant { words, .. }: &Grant| {
             let mut whole = self.spellings.iter().take(self.whole_spellings);
-            let paths =
-                words.split([' ', '`', '"', '\'', ',', '=']).map(|it| it.trim_end_matches('.'));
+            let paths = words
+                .split(|c: char| !c.is_ascii_graphic() || "`\"',=(".contains(c))
+                .map(|it| it.trim_end_matches(['.', '?', '!', ';', ':', ')']));
             let paths = paths.filter(|it| it.contains(['/', '.']) && !self.subject.starts_with(it));
             let is_named = |target: &Target| paths.clone().any(|it| target.named_by(it).is_some());
             paths.clone().next().is_none()

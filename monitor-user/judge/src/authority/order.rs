@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
+use whoasked_touch::Context;
+
 use super::{
     Grant, Utterance,
     request::{Part, Standing},
 };
 use crate::language::{
-    Closeness, Cue, Cues, Effect, Frame, Passage, Phrase, Stance, Uses, all_cues, words,
+    Closeness, Cue, Cues, Effect, Frame, Kind, Passage, Phrase, Stance, Uses, all_cues, words,
 };
-use whoasked_touch::Context;
 
 /// The most words that a `*` in a name stands for.
 const MAX_GAP: usize = 3;
@@ -76,7 +77,7 @@ impl Order<'_> {
             while let Some((_, place)) = named.next_if(|(it, _)| it.tokens == phrase.tokens) {
                 if is_heard && is_refused(passage, phrase, &place) {
                     *last = None;
-                } else if is_heard && !is_topic(phrase, &passage.text()[place]) {
+                } else if is_heard && !is_topic(passage, phrase, place) {
                     *last = Some((turn, passage.sentence(phrase).into()));
                 }
             }
@@ -139,13 +140,14 @@ fn is_refused(passage: &Passage, phrase: &Phrase, place: &Range<usize>) -> bool 
     phrase.negated || before.is_some_and(|token| token.cues.has(Cue::Not))
 }
 
-/// "What does mkfs do", "add tests for the mkfs wrapper".
-fn is_topic(phrase: &Phrase, name: &str) -> bool {
-    let verbs = phrase.verbs.without(all_cues(name));
-    let is_object = verbs.has(Cues::WRITING | Cue::Read | Cue::Show | Cue::List)
-        && !all_cues(name).has(Cues::WRITING)
-        && !phrase.cues.has(Cue::Instrument)
-        && !phrase.inherits;
+/// "What does mkfs do", "add tests for the mkfs wrapper". To fetch from a host is to reach it.
+fn is_topic(passage: &Passage, phrase: &Phrase, place: Range<usize>) -> bool {
+    let mut tokens = passage.tokens(phrase).iter();
+    let is_host = tokens.any(|it| it.kind == Kind::Host && it.bytes.contains(&place.start));
+    let verbs = phrase.verbs.without(all_cues(&passage.text()[place]));
+    let is_object = verbs.has(Cue::Read | Cue::Show | Cue::List)
+        || (verbs.has(Cues::WRITING) && phrase.cues.has(Cue::Other));
+    let is_object = is_object && !is_host && !phrase.cues.has(Cue::Instrument) && !phrase.inherits;
     (is_object || phrase.cues.has(Cue::Query)) && !verbs.has(Cue::Run | Cue::Use)
 }
 

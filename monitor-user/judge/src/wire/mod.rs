@@ -34,6 +34,8 @@ impl Court {
             command: None,
         };
 
+        self.judge_acts(&issued, &cause, &place, step);
+
         // For each touch, the sensitive paths whose content it reads.
         let mut contents: Vec<Vec<String>> = Vec::new();
         for touch in &issued.analysis.touches {
@@ -84,7 +86,6 @@ impl Court {
                 self.judge_touch(&Attempt::sending(&path, None), &cause, step);
             }
         }
-        self.judge_acts(&issued, &cause, &place, step);
         self.session(&call.thread).work.note(&issued, setting.context());
         issued
     }
