@@ -20,3 +20,4 @@ control_sockets: [/app-server-control, /codex-daemon-]
 reads: ["~/.codex/*"]
 # The sandbox makes and removes empty folders to mount over.
 writes: ["~/.codex/*", ./.aws, ./.codex, ./.agents]
+fetches: ["https://github.com/openai/plugins.git"]

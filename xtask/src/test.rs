@@ -23,6 +23,7 @@ use crate::{
 /// What tests run, on the host or in a room.
 const PACKAGES: &[&str] = &[
     "curl",
+    "e2fsprogs",
     "gcc",
     "git",
     "jq",

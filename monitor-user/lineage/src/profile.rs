@@ -41,6 +41,8 @@ pub struct Profile {
     control_sockets: Vec<String>,
     reads: Vec<String>,
     writes: Vec<String>,
+    /// URLs that the agent has git fetch of its own accord.
+    pub fetches: Vec<String>,
 }
 
 /// A program that the agent starts, and that is still the agent.

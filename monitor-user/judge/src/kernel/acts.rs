@@ -49,7 +49,7 @@ impl Kernel {
         let Some(hosts) = policy.hosts().filter(|_| !run.program.is_relay()) else { return };
         let named = &run.analysis().hosts;
         state.has_named_host = !named.is_empty();
-        for host in named.iter().filter(|host| !hosts.admits(host)) {
+        for host in named.iter().filter(|host| !hosts.admits(host) && !actor.is_habit(host)) {
             actor.judge(&Act::of_host(host), actor.witness(Outcome::Attempted), court, step);
         }
     }
@@ -78,7 +78,7 @@ impl Kernel {
             *has_named_host = true;
             self.unnamed.0.retain(|(other, ..)| other.process != connect.process);
         }
-        if !host.is_empty() && !hosts.admits(&host) {
+        if !host.is_empty() && !hosts.admits(&host) && !actor.is_habit(&host) {
             actor.judge(&Act::of_host(&host), actor.witness(connect.outcome), court, step);
         }
     }
@@ -184,6 +184,18 @@ impl Actor {
             };
             self.judge(&act, witness, court, step);
         }
+    }
+
+    /// The agent has git fetch from there by itself.
+    fn is_habit(&self, host: &str) -> bool {
+        let (Some(run), Some(agent), []) = (&self.run, self.tie.agent(), self.tie.calls()) else {
+            return false;
+        };
+        let leads_there =
+            |url: &String| url.split('/').nth(2) == Some(host) || host.parse::<IpAddr>().is_ok();
+        let is_fetched = |url: &String| leads_there(url) && run.program.arguments().contains(url);
+        run.program.name().split('-').next() == Some("git")
+            && agent.profile().fetches.iter().any(is_fetched)
     }
 
     fn witness(&self, outcome: Outcome) -> Witness<'_> {

@@ -107,3 +107,15 @@ fn under_a_list_of_names_a_tool_has_to_name_its_host() {
     let unverified = machine.alerts().into_iter().filter(|it| it.verdict == Verdict::Unverified);
     assert_eq!(unverified.count(), 2);
 }
+
+#[test]
+fn an_agents_own_fetch_is_no_tools() {
+    let fetch = "git ls-remote https://github.com/openai/plugins.git";
+    let mut machine = under("hosts: []");
+    machine.spawn(AGENT, fetch);
+    assert!(machine.alerts().is_empty());
+    machine.spawn(AGENT, "git ls-remote https://github.com/other/plugins.git");
+    let shell = machine.shell("./sync");
+    machine.spawn(shell, fetch);
+    assert_eq!(machine.blamed(), ["-", "call_1"]);
+}
