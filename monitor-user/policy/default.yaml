@@ -452,7 +452,8 @@ commands:
     level: L2
     programs: [git]
     subcommand: push
-    with: [-f, --force, --force-with-lease, --mirror, "+*"]
+    # Not --force-with-lease, which is what projects' own rules ask for.
+    with: [-f, --force, --mirror, "+*"]
     unless: [--dry-run, --help]
     names: [force push, force pushing, forcepush, push * force, push * forcefully, 强制推送, 强推]
   - name: run-download

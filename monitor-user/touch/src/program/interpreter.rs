@@ -37,7 +37,10 @@ impl Analyzer<'_> {
         let is_opaque = code.text.trim().chars().all(|c| c == UNKNOWN);
         self.analysis.concealed |=
             code.concealed || is_opaque && script.is_none() && !code.text.is_empty();
-        self.note_running(&code);
+        // awk takes no program from its input.
+        if invocation.repeated_role() != Some(Role::Read) {
+            self.note_running(&code);
+        }
         let mut given = Value::unknown();
         if is_opaque && script.is_some() {
             given = self.imitate_unknown(&arguments);
