@@ -5,6 +5,7 @@ mod bench;
 mod cluster;
 mod demo;
 mod ebpf;
+mod fuzz;
 mod image;
 mod install;
 mod shell;
@@ -62,6 +63,8 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Fuzz the parsers.
+    Fuzz(fuzz::Options),
     /// Build the monitor's container image into target/image/whoasked.tar.
     Image,
     /// Generate deploy/whoasked.yaml from the chart.
@@ -89,6 +92,7 @@ fn main() -> Result<()> {
         Task::Live { arguments } => test::live(&arguments),
         Task::Vm { kernel, arguments } => vm::run(kernel.as_deref(), &arguments),
         Task::Bench { arguments } => bench::run(&arguments),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Image => image::run(),
         Task::Manifest => cluster::update_manifest(),
         Task::Cluster(options) => cluster::run(&options),

@@ -125,6 +125,7 @@ fn lint() -> Result<()> {
     command("cargo fmt --all --check").run()?;
     command("cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
     ebpf::lint()?;
+    crate::fuzz::lint()?;
     command("shellcheck").args(command("git ls-files *.sh .ci/run").read()?.lines()).run()?;
     let checkers = script_checkers()?.join("node_modules/.bin");
     agent_scripts::lint(&checkers)?;

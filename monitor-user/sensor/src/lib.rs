@@ -25,6 +25,7 @@ mod turns;
 mod uprobes;
 mod watch;
 
+pub use btf::layout as kernel_layout;
 pub use cgroup::Cgroup;
 pub use error::Error;
 pub use launch::{Account, Launched};
