@@ -149,7 +149,7 @@ fn installed_binary() -> Result<()> {
     let folder = checkout().join("target/install");
     let repository = folder.join("whoasked.git");
     snapshot(&repository)?;
-    command("cargo install --locked whoasked --git")
+    command("cargo install --locked --debug whoasked --git")
         .arg(format!("file://{}", repository.display()))
         .args([OsStr::new("--root"), folder.as_os_str()])
         .args([OsStr::new("--target-dir"), folder.join("build").as_os_str()])
