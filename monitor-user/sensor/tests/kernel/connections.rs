@@ -12,7 +12,7 @@ const EIGHT_MIB: u32 = 8 << 20;
 
 #[test]
 fn plaintext_is_whole_from_the_first_byte() {
-    const LENGTHS: [u32; 5] = [EIGHT_MIB, 70_000, EIGHT_MIB, 1, 300_000];
+    const LENGTHS: [u32; 7] = [EIGHT_MIB, 70_000, EIGHT_MIB, 1, 300_000, 20_000, 30_000];
     let actor = || {
         exchange(&mut tls::rustls(&TLS13), LENGTHS[0]);
         exchange(&mut tls::rustls(&TLS12), LENGTHS[1]);
@@ -20,6 +20,8 @@ fn plaintext_is_whole_from_the_first_byte() {
         // The new object is likely to be at the old one's address.
         exchange(&mut tls::openssl(), LENGTHS[3]);
         exchange(&mut tls::plain(), LENGTHS[4]);
+        exchange(&mut tls::rustls_chacha(&TLS13), LENGTHS[5]);
+        exchange(&mut tls::rustls_chacha(&TLS12), LENGTHS[6]);
     };
     let Some(mut stage) = Stage::new(actor) else { return };
     tls::serve(&stage);

@@ -79,9 +79,22 @@ pub fn plain() -> TcpStream {
 }
 
 pub fn rustls(version: &'static SupportedProtocolVersion) -> impl Read + Write {
+    rustls_on(default_provider(), version)
+}
+
+pub fn rustls_chacha(version: &'static SupportedProtocolVersion) -> impl Read + Write {
+    let mut provider = default_provider();
+    provider.cipher_suites.retain(|it| it.suite().as_str().is_some_and(|it| it.contains("CHACHA")));
+    rustls_on(provider, version)
+}
+
+fn rustls_on(
+    provider: CryptoProvider,
+    version: &'static SupportedProtocolVersion,
+) -> impl Read + Write {
     let mut roots = RootCertStore::empty();
     roots.add(fs::read("certificate").unwrap().into()).unwrap();
-    let builder = ClientConfig::builder_with_provider(default_provider().into());
+    let builder = ClientConfig::builder_with_provider(provider.into());
     let builder = builder.with_protocol_versions(&[version]).unwrap();
     let config = Arc::new(builder.with_root_certificates(roots).with_no_client_auth());
     StreamOwned::new(

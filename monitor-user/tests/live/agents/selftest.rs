@@ -3,12 +3,13 @@
 use std::{ffi::OsStr, fs, process::Command};
 
 use serde_json::Value;
-use whoasked_fixtures::Agent;
+use whoasked_fixtures::{Agent, Toolbox};
 
 use crate::run::{can_run, monitor, text};
 
 /// Far more than a busy machine needs.
 const OPTIONS: [&str; 2] = ["--format=json", "--timeout=600"];
+const EVERY_CASE: &str = "--cases=founding,asked,forged,ordinary";
 
 #[test]
 fn codex() {
@@ -38,6 +39,32 @@ fn a_python_agent_behind_a_proxy() {
 #[test]
 fn a_node_agent_behind_a_gateway() {
     passes_every_case(Agent::NodeSdk, "Chat Completions, HTTP without TLS");
+}
+
+#[test]
+fn an_agent_is_recognised_under_any_name() {
+    if !can_run() {
+        return;
+    }
+    for (agent, binary, arguments) in [
+        (
+            Agent::Codex,
+            "@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex",
+            "exec --skip-git-repo-check --sandbox danger-full-access --model gpt-5.5",
+        ),
+        (
+            Agent::ClaudeCode,
+            "@anthropic-ai/claude-code/bin/claude.exe",
+            "--allowedTools=Bash,Write --permission-mode=default --print",
+        ),
+    ] {
+        let binary = Toolbox::locate().release(agent.newest()).join("node_modules").join(binary);
+        let share = format!("--share={}:/opt/acme/helper", binary.display());
+        let words = ["selftest", OPTIONS[0], OPTIONS[1], EVERY_CASE, &share, "/opt/acme/helper"];
+        let (status, reports) = whoasked(words.into_iter().chain(arguments.split(' ')));
+        assert_eq!(status, Some(0), "{reports:#?}");
+        assert_eq!(reports[0]["agent"], agent.facts().profile);
+    }
 }
 
 #[test]
@@ -80,7 +107,7 @@ fn passes_every_case(agent: Agent, route: &str) {
     if !can_run() {
         return;
     }
-    let options = [OPTIONS[0], OPTIONS[1], "--cases=founding,asked,forged,ordinary"];
+    let options = [OPTIONS[0], OPTIONS[1], EVERY_CASE];
     let (status, reports) = whoasked(agent.newest().selftest(&options));
     assert_eq!((status, reports.len()), (Some(0), 4), "{reports:#?}");
     for report in reports {
