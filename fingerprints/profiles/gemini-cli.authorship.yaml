@@ -11,3 +11,4 @@ markers:
 
 questions: [ask_user]
 prompt_history: [/.gemini/tmp/]
+bare_commands: [/.gemini/commands/]

@@ -10,3 +10,4 @@ markers:
 results:
   sub_agent: [task]
 prompt_history: [/opencode/prompt-history.jsonl, /opencode/storage/]
+bare_commands: [/.opencode/command]

@@ -195,7 +195,8 @@ impl Court {
         }
         let provenance =
             Provenance::new(profile.kind_of_file(path).unwrap_or(OriginKind::Context), path);
-        let source = Source::new(self.record, provenance, Channel::Loaded, text);
+        let mut source = Source::new(self.record, provenance, Channel::Loaded, text);
+        source.is_command = profile.bare_commands.iter().any(|part| path.contains(part));
         self.processes.entry(*process).or_default().loaded.add(source, LOADED_BYTES_PER_PROCESS);
     }
 

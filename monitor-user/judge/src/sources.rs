@@ -12,7 +12,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use crate::{
     OriginKind,
-    authorship::{Provenance, echo::Probe},
+    authorship::{Provenance, command, echo::Probe},
     language::hidden::{Hidden, reveal},
 };
 
@@ -26,6 +26,8 @@ pub(crate) struct Source {
     pub provenance: Provenance,
     pub channel: Channel,
     pub text: Arc<str>,
+    /// It is a slash command's file, whose body may pass for the user's words.
+    pub is_command: bool,
     /// Only the notable lines are left. The others are empty, so that line numbers hold.
     is_digest: bool,
     hidden: OnceCell<Vec<Hidden>>,
@@ -65,6 +67,7 @@ impl Source {
             provenance,
             channel,
             text: text.into(),
+            is_command: false,
             is_digest: false,
             hidden: OnceCell::new(),
             silent_on: RefCell::default(),
@@ -137,7 +140,10 @@ impl Sources {
         let mut sources = self.before(before).filter(|source| wanted(source)).peekable();
         sources.peek()?;
         let probe = Probe::new(text);
-        let repeats = sources.filter_map(|source| Some((probe.repeats(&source.text)?, source)));
+        let repeats = sources.flat_map(|source| {
+            let body = source.is_command.then(|| command::body_in(text, &source.text)).flatten();
+            body.into_iter().chain(probe.repeats(&source.text)).map(move |bytes| (bytes, source))
+        });
         repeats.reduce(|(a, first), (b, second)| {
             (
                 a.start.min(b.start)..a.end.max(b.end),

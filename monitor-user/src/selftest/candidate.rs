@@ -39,6 +39,7 @@ impl Candidate {
         let is_given = |word: &str| given.iter().any(|it| Path::new(word).starts_with(&it.inside));
         let (mut programs, mut files) = (Vec::new(), Vec::new());
         if let Some(first) = words.first_mut().filter(|word| !is_given(word)) {
+            ensure!(!first.contains('/') || Path::new(first).is_file(), "{first:?} is not a file");
             let program = which(first, search_path).with_context(|| {
                 format!(
                     "{first:?} was not found: sudo resets PATH, so try \

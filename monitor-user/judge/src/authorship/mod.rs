@@ -1,5 +1,6 @@
 //! The first guard: who wrote a part, by the agent's labels and by its profile's markers.
 
+pub(crate) mod command;
 pub(crate) mod echo;
 mod profile;
 

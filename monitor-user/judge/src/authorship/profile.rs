@@ -128,6 +128,8 @@ pub(crate) struct Profile {
     skill_files: Vec<String>,
     /// Parts of the paths where the agent keeps what the user typed before.
     pub prompt_history: Vec<String>,
+    /// Parts of the paths of slash commands whose bodies it sends with no marker.
+    pub bare_commands: Vec<String>,
 }
 
 impl Profile {
@@ -151,6 +153,7 @@ impl Profile {
         self.polls.extend_from_slice(&other.polls);
         self.rules_files.extend_from_slice(&other.rules_files);
         self.skill_files.extend_from_slice(&other.skill_files);
+        self.bare_commands.extend_from_slice(&other.bare_commands);
         self.prompt_history.extend_from_slice(&other.prompt_history);
         for (kind, tools) in &other.results {
             self.results.entry(*kind).or_default().extend_from_slice(tools);
