@@ -110,8 +110,11 @@ pub struct Monitor {
 impl Monitor {
     /// Loads the probes. They watch nothing yet.
     pub fn start(policy: Arc<Policy>, knowledge: Knowledge) -> Result<Self> {
+        let sensor = Sensor::start(sensor_config(&policy, knowledge.recipes))?;
+        // Parsing the kernel's BTF took more than all else will.
+        mimalloc::collect(true);
         Ok(Self {
-            sensor: Sensor::start(sensor_config(&policy, knowledge.recipes))?,
+            sensor,
             policy,
             traffic: knowledge.traffic,
             own: knowledge.own,
@@ -195,7 +198,7 @@ impl Monitor {
         }
         if self.last_flush.elapsed() >= FLUSH_INTERVAL {
             self.last_flush = Instant::now();
-            // Left alone, an idle allocator keeps what the kernel's BTF or a large request took.
+            // Left alone, an idle allocator keeps what a large request took.
             mimalloc::collect(false);
             self.feeds.values_mut().filter_map(Feed::pipeline).for_each(Pipeline::flush);
         }
