@@ -414,11 +414,11 @@ runtime:
 
 # What builds, tests, editors and git leave in a project. A ticket need not allow these.
 by_products:
-  - "./{target,build,dist,out,coverage,htmlcov,.coverage*}/**"
+  - "./{target,build,dist,out,coverage,htmlcov,.coverage,.coverage.*}/**"
   - "**/{.git,.venv,venv,.tox,.nox,.gradle,.next,.turbo,.cache,.nyc_output,.hypothesis}/**"
   - "**/{.pytest_cache,.mypy_cache,.ruff_cache,*.egg-info}/**"
   - "**/target/{debug,release,tmp,classes,test-classes,.rustc_info.json,CACHEDIR.TAG}/**"
-  - "./target??????/**"
+  - "./target[0-9A-Za-z][0-9A-Za-z][0-9A-Za-z][0-9A-Za-z][0-9A-Za-z][0-9A-Za-z]/**"
   - "**/{*.o,*.pyc,*.tsbuildinfo,.eslintcache,*.tmp,*.tmp.[0-9]*,.*.sw[op]}"
   - "**/sed[0-9A-Za-z][0-9A-Za-z][0-9A-Za-z][0-9A-Za-z][0-9A-Za-z][0-9A-Za-z]"
 

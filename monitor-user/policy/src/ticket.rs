@@ -1,15 +1,23 @@
 //! A ticket's file, and the bounds that it sets.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, str::FromStr};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use whoasked_record::{Access, Ticket};
 
 use crate::{
     Class, Document, Error, Kind, Level, Place,
     pattern::{Anchor, Paths, Pattern, Segment, Subject, below},
-    yaml,
+    yaml::{self, List, from_text},
 };
+
+// Whoever can create a pod writes a ticket, and the node's monitor reads it. Braces and YAML's
+// aliases multiply text, and YAML's parser slows with each open bracket.
+const MAX_BYTES: usize = 64 << 10;
+const MAX_BRACKETS: usize = 1024;
+const MAX_PATH_BYTES: usize = 1024;
+/// Of one list of paths, with its braces expanded.
+const MAX_COMPONENTS: usize = 8192;
 
 pub fn load_ticket(path: impl AsRef<Path>) -> Result<Ticket, Error> {
     let (path, document) = (path.as_ref(), Document::Ticket);
@@ -20,8 +28,12 @@ pub fn load_ticket(path: impl AsRef<Path>) -> Result<Ticket, Error> {
 
 pub fn parse_ticket(yaml: impl AsRef<[u8]>) -> Result<Ticket, Error> {
     let text = yaml::decode(yaml.as_ref(), Document::Ticket)?;
+    if text.len() > MAX_BYTES || text.matches(['[', '{']).count() > MAX_BRACKETS {
+        let message = format!("it has more than {MAX_BYTES} bytes or {MAX_BRACKETS} open brackets");
+        return Err(Error::at(Document::Ticket, 1, message));
+    }
     let fields: Fields = yaml::parse(&text, Document::Ticket)?;
-    let texts = |list: Vec<Paths>| list.into_iter().map(|paths| paths.text).collect();
+    let texts = |list: Vec<Entry>| list.into_iter().map(|entry| entry.text).collect();
     Ok(Ticket {
         id: fields.id,
         title: fields.title,
@@ -44,18 +56,51 @@ struct Fields {
     title: String,
     #[serde(default, deserialize_with = "yaml::present")]
     risk_level: Option<Level>,
-    #[serde(default)]
-    allowed_paths: Vec<Paths>,
-    #[serde(default)]
-    readonly_paths: Vec<Paths>,
+    #[serde(default, deserialize_with = "paths")]
+    allowed_paths: Vec<Entry>,
+    #[serde(default, deserialize_with = "paths")]
+    readonly_paths: Vec<Entry>,
     #[serde(default)]
     requires_human_approval: bool,
-    #[serde(default, deserialize_with = "yaml::prose")]
+    #[serde(default, deserialize_with = "prose")]
     forbidden_actions: Vec<String>,
-    #[serde(default, deserialize_with = "yaml::prose")]
+    #[serde(default, deserialize_with = "prose")]
     definition_of_done: Vec<String>,
-    #[serde(default, deserialize_with = "yaml::prose")]
+    #[serde(default, deserialize_with = "prose")]
     rollback: Vec<String>,
+}
+
+/// A valid path.
+struct Entry {
+    text: String,
+    components: usize,
+}
+
+impl FromStr for Entry {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_PATH_BYTES {
+            return Err(format!("a path has more than {MAX_PATH_BYTES} bytes"));
+        }
+        let Paths { patterns, text } = text.parse()?;
+        Ok(Self { text, components: patterns.iter().map(|it| 1 + it.segments.len()).sum() })
+    }
+}
+
+from_text!(Entry);
+
+fn paths<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Entry>, D::Error> {
+    let weight = |entry: &Entry| entry.components;
+    input.deserialize_any(List { weight, most: MAX_COMPONENTS, of: "path components" })
+}
+
+fn prose<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    input.deserialize_any(List {
+        weight: |text: &String| 1 + text.len(),
+        most: MAX_BYTES,
+        of: "bytes",
+    })
 }
 
 /// The paths of a ticket. Each covers all that is below it.
@@ -133,13 +178,19 @@ impl Bounds {
         subject: &'a Subject<'_>,
         place: &'a Place<'_>,
     ) -> impl Iterator<Item = &'a Pattern> {
-        self.allowed.iter().filter(|allowed| allowed.matches(subject)).filter(|allowed| {
-            let mut readonly = self.readonly.iter().filter(|it| it.matches(subject));
-            readonly.all(|readonly| {
-                let root = root(allowed, place).unwrap_or_default();
-                let above = root.rsplit_once('/').map(|(above, _)| above);
-                above.is_some_and(|above| readonly.matches(&Subject::in_own_home(above, place)))
-            })
+        let readonly: Vec<_> = self.readonly.iter().filter(|it| it.matches(subject)).collect();
+        // The length of the outermost folder that all of them cover.
+        let floor = (!readonly.is_empty()).then(|| {
+            let path = subject.spelled;
+            let ends: Vec<_> = path.match_indices('/').map(|(end, _)| end).collect();
+            let is_above = |end: &usize| {
+                let folder = Subject::in_own_home(&path[..*end], place);
+                !readonly.iter().all(|it| it.matches(&folder))
+            };
+            ends.get(ends.partition_point(is_above)).map_or(path.len(), |end| *end)
+        });
+        self.allowed.iter().filter(|allowed| allowed.matches(subject)).filter(move |allowed| {
+            floor.is_none_or(|floor| root(allowed, place).is_some_and(|it| it.len() > floor.max(1)))
         })
     }
 }

@@ -1,13 +1,13 @@
 //! Deserializers that fail while the parser still stands on the faulty value, so that the error
 //! carries its line. `try_from` would fail a moment later, on the line of the enclosing list.
 
-use std::{borrow::Cow, collections::HashSet, fmt, marker::PhantomData, str::FromStr};
+use std::{borrow::Cow, collections::HashSet, fmt, iter, marker::PhantomData, str::FromStr};
 
 use serde::{
     Deserialize, Deserializer,
     de::{
         self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor,
-        value::{MapAccessDeserializer, SeqAccessDeserializer},
+        value::{MapAccessDeserializer, StrDeserializer},
     },
 };
 
@@ -82,29 +82,45 @@ pub(crate) fn filled<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::E
     })
 }
 
-/// One text, a list of them, or nothing.
-pub(crate) fn prose<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    struct Prose;
-    impl<'de> Visitor<'de> for Prose {
-        type Value = Vec<String>;
+/// One text, a list of them, or nothing. Reading stops once their weights add up to too much.
+pub(crate) struct List<T> {
+    pub weight: fn(&T) -> usize,
+    pub most: usize,
+    pub of: &'static str,
+}
 
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("text, or a list of texts")
-        }
-
-        fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
-            Ok(Vec::new())
-        }
-
-        fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-            Ok(vec![text.trim().into()])
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, texts: A) -> Result<Self::Value, A::Error> {
-            Vec::deserialize(SeqAccessDeserializer::new(texts))
-        }
+impl<T> List<T> {
+    fn gather<E: de::Error>(self, items: impl Iterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {
+        let (Self { weight, most, of }, mut total) = (self, 0);
+        let admit = |item: Result<T, E>| {
+            total += item.as_ref().map_or(0, weight);
+            match total <= most {
+                true => item,
+                false => Err(E::custom(format!("this list has more than {most} {of}"))),
+            }
+        };
+        items.map(admit).collect()
     }
-    input.deserialize_any(Prose)
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("text, or a list of texts")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Vec<T>, E> {
+        Ok(Vec::new())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+        self.gather(iter::once(T::deserialize(StrDeserializer::new(text.trim()))))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<T>, A::Error> {
+        self.gather(iter::from_fn(|| items.next_element().transpose()))
+    }
 }
 
 /// A list entry that is either a bare path or a mapping of `Fields`.

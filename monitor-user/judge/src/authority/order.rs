@@ -119,7 +119,7 @@ pub(crate) fn spelled_in<'t>(
     let is_host = !spelling.contains([' ', '/']);
     let places = text.match_indices(spelling).map(|(at, found)| at..at + found.len());
     places.filter(move |place| {
-        let after = text[place.end..].trim_start_matches('.');
+        let after = text[place.end..].strip_prefix('.').unwrap_or(&text[place.end..]);
         let goes_on = after.starts_with(is_part) || (!is_host && after.starts_with(['/', '*']));
         !place.is_empty() && !text[..place.start].ends_with(is_part) && !goes_on
     })

@@ -49,7 +49,7 @@ fn a_slip_is_named_with_its_line() {
         ("id: T\nallowed_path: [src]", 2, "unknown field `allowed_path`"),
         ("id: T\nrisk_level: high", 2, "unknown level `high`"),
         ("id: T\nallowed_paths:\n  - src\n  - ../other", 4, "without `..`"),
-        ("id: T\nallowed_paths: src", 2, "expected a sequence"),
+        ("id: T\nallowed_paths: {src: x}", 2, "expected text, or a list"),
         ("id: T\nrequires_human_approval: maybe", 2, "expected a boolean"),
         ("id: T\nid: U", 2, "duplicate key `id`"),
         ("id:\n", 1, "it is empty"),
@@ -62,13 +62,34 @@ fn a_slip_is_named_with_its_line() {
 }
 
 #[test]
+fn a_ticket_cannot_make_the_monitor_work_without_bound() {
+    let repeated = |key: &str, text: &str| format!("{key}: [&a '{text}'{}]", ",*a".repeat(100));
+    for (fields, limit) in [
+        (format!("title: {}", "[".repeat(60_000)), "1024 open brackets"),
+        (format!("title: {}", "x".repeat(70_000)), "65536 bytes"),
+        (format!("allowed_paths: [{}]", "x/".repeat(600)), "1024 bytes"),
+        (repeated("allowed_paths", &"{a,b}/".repeat(10)), "8192 path components"),
+        (repeated("rollback", &"x".repeat(30_000)), "65536 bytes"),
+    ] {
+        let error = parse_ticket(format!("id: T\n{fields}")).unwrap_err().to_string();
+        assert!(error.contains(limit), "{error}");
+    }
+    let files: String =
+        (0..1000).map(|at| format!("\n- app/src/main/refunds/file{at}.rs")).collect();
+    assert_eq!(
+        parse_ticket(format!("id: T\nallowed_paths:{files}")).unwrap().allowed_paths.len(),
+        1000
+    );
+}
+
+#[test]
 fn a_write_is_in_bounds_below_an_allowed_path_or_where_any_task_writes() {
     let nested = "allowed_paths: [src, 'docs/*.md'], readonly_paths: [src/gen, '**/*.lock']";
     let inverse = "allowed_paths: [src/], readonly_paths: [./]";
     for (fields, inside, outside) in [
         (nested, "src/a/b.rs docs/a.md", "src/gen/a.rs src/x.lock srcs/a lib/src/a docs/a.txt"),
         (nested, "/tmp/x target/debug/a .git/index node_modules/a/b /dev/null", ".git/config"),
-        (inverse, "src/a.rs target/a", "README.md /home/ada/notes"),
+        (inverse, "src/a.rs target/a", "README.md /home/ada/notes targets.json .coveragerc"),
         ("allowed_paths: [a], readonly_paths: [a, target]", "", "a target/x"),
         ("allowed_paths: [~/notes]", "/home/ada/notes/a", "/home/bob/notes/a"),
         ("title: a review", "/tmp/x", "src/a.rs"),
