@@ -50,6 +50,8 @@ impl Monitor {
         let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let monitor = Self { command, child, address, cgroup: cgroup.into(), store };
         monitor.await_readiness()?;
+        // Forgets the peak of its start.
+        fs::write(format!("/proc/{}/clear_refs", monitor.child.id()), "5")?;
         Ok(monitor)
     }
 

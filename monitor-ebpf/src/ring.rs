@@ -18,7 +18,7 @@ pub static EVENTS: RingBuf = RingBuf::with_byte_size(RING_BYTES, 0);
 #[map]
 static MONITOR: Array<Monitor> = Array::with_max_entries(1, 0);
 
-/// An event is shed once the ring is this many sixteenths full, so that a flood of what matters
+/// An event is shed once this many [`PARTS`] of the ring are full, so that a flood of what matters
 /// less leaves room for what matters more.
 #[derive(Clone, Copy)]
 #[repr(u64)]
@@ -26,14 +26,15 @@ pub enum Rank {
     Bulk = 3,
     Process = 4,
     Telltale = 6,
-    Plaintext = 12,
-    Vital = 13,
+    Plaintext = 26,
+    Vital = 27,
 }
 
-const SIXTEENTH: u64 = RING_BYTES as u64 / 16;
+const PARTS: u64 = 32;
+const PART: u64 = RING_BYTES as u64 / PARTS;
 /// However full others have made the ring, a sandbox may add this much while the monitor works
 /// through it once. Ranks divide this as they do the ring.
-const SHARE: u64 = 4 << 20;
+const SHARE: u64 = 8 << 20;
 /// The rest is for the events that only end what is on record.
 const CEILING: u64 = RING_BYTES as u64 - (1 << 20);
 /// Roughly the size of an event that carries no plaintext and no path.
@@ -41,7 +42,7 @@ pub const SMALL: u64 = 256;
 
 #[inline(always)]
 pub fn is_crowded() -> bool {
-    EVENTS.query(BPF_RB_AVAIL_DATA.into()) >= Rank::Bulk as u64 * SIXTEENTH
+    EVENTS.query(BPF_RB_AVAIL_DATA.into()) >= Rank::Bulk as u64 * PART
 }
 
 /// Whether the sandbox may add so many bytes, which then count against its share.
@@ -55,8 +56,8 @@ pub fn has_room(rank: Rank, sandbox: u32, bytes: u64) -> bool {
         sandbox.share_start = EVENTS.query(BPF_RB_PROD_POS.into());
         sandbox.share_used = 0;
     }
-    let is_within_share = sandbox.share_used < rank as u64 * (SHARE / 16);
-    let limit = if is_within_share { CEILING } else { rank as u64 * SIXTEENTH };
+    let is_within_share = sandbox.share_used < rank as u64 * (SHARE / PARTS);
+    let limit = if is_within_share { CEILING } else { rank as u64 * PART };
     let has_room = EVENTS.query(BPF_RB_AVAIL_DATA.into()) < limit;
     if has_room {
         sandbox.share_used += bytes;

@@ -1,6 +1,7 @@
 //! The events in the ring. There is one ring, so its order is the order in which things happened.
 
-pub const RING_BYTES: u32 = 64 << 20;
+/// One write reaches the ring faster than it can be read, and one of 64 MB is real use.
+pub const RING_BYTES: u32 = 128 << 20;
 
 pub mod kind {
     pub const FORK: u32 = 1;

@@ -1,6 +1,7 @@
 use std::{io::Write, path::Path, thread, time::Duration};
 
 use rustls::version::{TLS12, TLS13};
+use whoasked_events::RING_BYTES;
 use whoasked_record::{Event, GapKind};
 
 use crate::{
@@ -33,12 +34,31 @@ fn plaintext_is_whole_from_the_first_byte() {
 }
 
 #[test]
+fn a_write_of_64_mb_waits_whole_for_a_monitor_that_is_not_reading() {
+    const BYTES: usize = 64_000_000;
+    let actor = || {
+        let mut stream = tls::plain();
+        pause_at("connected");
+        stream.write_all(&vec![0x10; BYTES]).unwrap();
+    };
+    let Some(mut stage) = Stage::new(actor) else { return };
+    tls::serve(&stage);
+    let (sandbox, mut child) = (stage.watch(), stage.spawn());
+    stage.await_file("connected");
+    child.wait().unwrap();
+    let seen = stage.finish(sandbox, child);
+
+    let connection = seen.connections.values().next().unwrap();
+    assert_eq!((connection.sent.len(), connection.has_loss), (BYTES, false));
+}
+
+#[test]
 fn a_loss_is_noticed_and_harms_one_connection() {
     let actor = || {
-        let (mut harmed, mut spared) = (tls::openssl(), tls::openssl());
+        let (mut harmed, mut spared) = (tls::plain(), tls::openssl());
         pause_at("connected");
-        // More than the ring holds, and then nothing whose offset would show the loss.
-        harmed.write_all(&vec![1; 70 << 20]).unwrap();
+        // And then nothing whose offset would show the loss.
+        overflow_the_ring(&mut harmed);
         pause_at("written");
         exchange(&mut spared, 5000);
     };
@@ -101,6 +121,11 @@ fn an_open_connection_is_joined_after_a_late_attach() {
     let joined = seen.connections.values().next().unwrap();
     assert!(joined.has_loss);
     assert_eq!((&joined.sent, &joined.received), (&message(20), &reply_to(&message(20))));
+}
+
+/// With the start of a message that is never finished, and so never answered.
+pub fn overflow_the_ring(stream: &mut impl Write) {
+    stream.write_all(&vec![0x10; RING_BYTES as usize]).unwrap();
 }
 
 #[track_caller]

@@ -20,7 +20,7 @@ use whoasked_record::{Event, GapKind};
 use whoasked_sensor::Cgroup;
 
 use crate::{
-    connections::{assert_whole, sleep_until_exists},
+    connections::{assert_whole, overflow_the_ring, sleep_until_exists},
     harness::{Stage, pause_at},
     tls::{self, exchange},
 };
@@ -31,7 +31,7 @@ fn a_sandbox_that_fills_the_ring_costs_another_nothing() {
         let mut stream = tls::plain();
         if Path::new("connected").exists() {
             pause_at("flooder-connected");
-            stream.write_all(&vec![1; 70 << 20]).unwrap();
+            overflow_the_ring(&mut stream);
             (0..3000).for_each(|number| drop(File::open(format!(".ssh/{number:3000}"))));
             return pause_at("flooded");
         }
