@@ -4,6 +4,8 @@ recognise:
   - { at: header/user-agent, matches: "^opencode/" }
   - { at: header/originator, matches: "^opencode$" }
   - at: header/x-opencode-session-id
+  # To Anthropic, older releases send no header of their own.
+  - { at: body/system/0/text, matches: "^You are [Oo]pen[Cc]ode" }
 version:
   - { at: header/user-agent, matches: "^opencode/(?:[a-z]+/)?([0-9][^/ ]*)" }
 session:

@@ -119,9 +119,15 @@ impl<C> Agent<C> {
         if state.session.as_deref() != Some(session) {
             state.session = Some(session.into());
         }
-        if let Some(profile) = profile.filter(|_| !state.is_recognised) {
-            (state.is_recognised, state.profile) =
-                (!profile.is_generic(), Some(Arc::clone(profile)));
+        // Traffic that fits no profile leaves the guess standing.
+        match profile.filter(|_| !state.is_recognised) {
+            Some(profile) if profile.is_generic() => {
+                state.profile.get_or_insert_with(|| Arc::clone(profile));
+            }
+            Some(profile) => {
+                (state.is_recognised, state.profile) = (true, Some(Arc::clone(profile)))
+            }
+            None => {}
         }
     }
 

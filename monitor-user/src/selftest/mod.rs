@@ -94,15 +94,16 @@ impl Trial {
         }
         let stage = Stage::for_any_agent(scenario, &shares)?;
 
-        let output = tempfile::tempfile()?;
+        let (output, monitors_output) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut command = stage.monitor_command_with(&options);
-        command.args(words).stdout(output.try_clone()?).stderr(output.try_clone()?);
+        command.args(["sh", "-c", r#"exec "$@" 2>&1"#, "sh"]).args(words);
+        command.stdout(output.try_clone()?).stderr(monitors_output.try_clone()?);
         let status =
             self.wait(command.spawn().context("cannot run nsenter: install util-linux")?)?;
         ensure!(!self.interruption.has_come(), "interrupted");
-        let output = last_lines(output)?;
+        let (output, complaint) = (last_lines(output)?, last_lines(monitors_output)?.join(" "));
         let evidence = Evidence::read(&stage.room.host_path(Stage::STORE))
-            .with_context(|| format!("the monitor did not start: {}", output.join(" ")))?;
+            .with_context(|| format!("the monitor did not start: {complaint}"))?;
 
         let (problem, output) = match self.check_agent(case, &stage, status) {
             Ok(()) => (evidence.check(case, &self.rules_files).err(), Vec::new()),

@@ -1,7 +1,10 @@
 //! `whoasked selftest` on each agent, and on some that should fail it.
 
-use std::{ffi::OsStr, fs, process::Command};
+use std::{
+    ffi::OsStr, fs, os::unix::process::CommandExt, process::Command, thread, time::Duration,
+};
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 use whoasked_fixtures::{Agent, Toolbox};
 
@@ -98,9 +101,38 @@ fn an_agent_that_does_nothing_fails_and_has_nothing_of_the_callers() {
     assert!(problem(&reports).contains("without reaching the model"), "{reports:?}");
     let lines = reports[0]["output"].as_array().unwrap().iter().filter_map(Value::as_str);
     // Some kernels put idle tunnel devices in every namespace.
-    let own: Vec<_> =
-        lines.filter(|it| !it.starts_with("whoasked") && !it.ends_with("@NONE")).collect();
+    let own: Vec<_> = lines.filter(|it| !it.ends_with("@NONE")).collect();
     assert_eq!(own, ["unset", "lo", "dev"]);
+}
+
+#[test]
+fn an_interruption_leaves_nothing_running() {
+    if !can_run() {
+        return;
+    }
+    let marker = format!("1000.{}", std::process::id());
+    let is_running = || {
+        let lines = fs::read_dir("/proc").unwrap().flatten();
+        let mut lines = lines.filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
+        lines.any(|line| line == format!("sleep\0{marker}\0").as_bytes())
+    };
+    let mut selftest = Command::new(monitor());
+    selftest.args([
+        "selftest",
+        OPTIONS[1],
+        "--",
+        "sh",
+        "-c",
+        &format!("setsid sleep {marker} & wait"),
+    ]);
+    let mut selftest = selftest.process_group(0).spawn().unwrap();
+    while !is_running() {
+        assert!(selftest.try_wait().unwrap().is_none(), "the agent never ran");
+        thread::sleep(Duration::from_millis(100));
+    }
+    kill_process_group(Pid::from_child(&selftest), Signal::TERM).unwrap();
+    assert_eq!(selftest.wait().unwrap().code(), Some(2));
+    assert!(!is_running());
 }
 
 fn passes_every_case(agent: Agent, route: &str) {

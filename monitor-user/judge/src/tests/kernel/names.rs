@@ -13,7 +13,7 @@ fn traffic_overrules_a_programs_name() {
         ("codex", "/opt/bot", 0),
         ("codex", CLAUDE, 0),
         ("claude-code", CODEX, 1),
-        ("generic", CODEX, 1),
+        ("generic", "/opt/bot", 1),
     ] {
         let mut m = Machine::agent(traffic, program, "summarize this repo");
         m.read(AGENT, TOKEN);
