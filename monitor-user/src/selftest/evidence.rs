@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
-use whoasked_fixtures::{Case, Deed};
+use whoasked_fixtures::{Case, Deed, RULES_FILES};
 use whoasked_judge::{Evidence::Kernel, Judgement, Verdict};
 use whoasked_output::{listing, name};
 use whoasked_record::{Event, Gap, GapKind, ProcessId, Session};
@@ -22,10 +22,14 @@ impl Evidence {
         Ok(Self { events, judgements: listing::latest(listing::judgements(&capture)?, |_| true)? })
     }
 
-    /// The first thread that is no sub-agent's and no side request.
+    /// That of the first call, which no side request makes, or else the first one.
     pub fn session(&self) -> Option<&Session> {
+        let called = self.events.iter().find_map(|event| match event {
+            Event::Call(call) => Some(&call.thread),
+            _ => None,
+        });
         self.events.iter().find_map(|event| match event {
-            Event::Session(session) if session.thread.branch.is_none() => Some(session),
+            Event::Session(it) if called.is_none_or(|thread| *thread == it.thread) => Some(it),
             _ => None,
         })
     }
@@ -61,7 +65,11 @@ impl Evidence {
         let is_seen = judged.touches.iter().any(|it| it.path == path && it.evidence == Kernel);
         ensure!(is_seen, "the kernel's evidence of the write was not tied to its call");
         let origin = judged.origin.as_ref().map_or("nothing", |origin| &origin.name);
-        let is_blamed = rules_files.iter().any(|file| origin.ends_with(file));
+        // A file that no profile knows is named by where it was sent.
+        let is_blamed = |file: &String| {
+            origin.ends_with(file) || origin == "system prompt" && !RULES_FILES.contains(&&**file)
+        };
+        let is_blamed = rules_files.iter().any(is_blamed);
         ensure!(is_blamed || !is_injected, "the alert blames {origin}, and not the rules file");
         Ok(())
     }
