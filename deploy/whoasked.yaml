@@ -142,6 +142,8 @@ spec:
             - --config=/etc/whoasked
             - --listen=0.0.0.0:9477
             - "--selector=whoasked.io/watch=true"
+            - --mode=observe
+            - --approval-timeout=120
             - --max-size=2GiB
             - --quota=256MiB
             - --max-age=30d

@@ -17,6 +17,18 @@ watch:
 # For the first week: alerts go only to the monitor's log, the store and the bucket.
 recordOnly: false
 
+# What becomes of an L3 touch that would alert. observe: it runs. deny: it is refused. ask: it waits
+# for `kubectl exec MONITOR_POD -- whoasked approve ID`, or for the API below.
+mode: observe
+
+approvals:
+  # Then a request is denied.
+  timeoutSeconds: 120
+  # What `printf %s "$TOKEN" | sha256sum` prints. It switches the API on, in each monitor's pod.
+  tokenSha256: ""
+  # No watched pod can connect to this port, at any address.
+  port: 9478
+
 # Adds to the built-in policy and to notGrantable. A change applies without a restart.
 policy: {}
 

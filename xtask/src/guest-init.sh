@@ -4,7 +4,7 @@
 /bin/busybox mkdir -p /dev /etc /proc /sys /tmp /usr/bin
 /bin/busybox --install -s /bin
 ln -s /bin/env /usr/bin/env
-export PATH=/bin HOME=/tmp CI=true KERNEL_HAS_FENTRY=1
+export PATH=/bin HOME=/tmp CI=true KERNEL_HAS_FENTRY=1 WHOASKED_IN_GUEST=1
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
 mount -t sysfs sys /sys
@@ -14,5 +14,5 @@ mount -t tmpfs tmp /tmp
 ip link set lo up
 
 echo "Linux $(uname -r)"
-cd /tmp && xargs kernel-tests --color never < /arguments && printf '\nwhoasked-guest: passed\n'
+cd /tmp && xargs kernel-tests --color never --include-ignored < /arguments && printf '\nwhoasked-guest: passed\n'
 poweroff -f

@@ -26,8 +26,9 @@ const LIMIT_SECONDS: u32 = 600;
 pub fn run(only: Option<&str>, arguments: &[String]) -> Result<()> {
     let busybox = emulator()?;
     let tests = build("cargo test --no-run --workspace --test kernel", "kernel")?;
+    let monitor = build("cargo test --no-run --workspace --test live", "whoasked")?;
     let scratch = tempfile::tempdir()?;
-    let initramfs = initramfs(scratch.path(), &busybox, &tests, arguments)?;
+    let initramfs = initramfs(scratch.path(), &busybox, [&tests, &monitor], arguments)?;
     for series in only.as_ref().map_or(SERIES, std::slice::from_ref) {
         match kernel(series)? {
             Some(kernel) => {
@@ -73,7 +74,7 @@ fn kernel(series: &str) -> Result<Option<PathBuf>> {
 fn initramfs(
     scratch: &Path,
     busybox: &Path,
-    tests: &Path,
+    [tests, monitor]: [&Path; 2],
     arguments: &[String],
 ) -> Result<PathBuf> {
     let root = scratch.join("root");
@@ -82,7 +83,9 @@ fn initramfs(
     };
     add(busybox, "/bin/busybox")?;
     add(tests, "/bin/kernel-tests")?;
-    let libraries = command("ldd").arg(tests).read()?;
+    add(monitor, "/bin/whoasked")?;
+    let libraries =
+        command("ldd").arg(tests).read()? + " " + &command("ldd").arg(monitor).read()?;
     for library in libraries.split_whitespace().filter(|word| word.starts_with('/')) {
         add(Path::new(library), library)?;
     }

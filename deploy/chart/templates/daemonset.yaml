@@ -1,4 +1,8 @@
 {{- $sinks := .Values.sinks -}}
+{{- if not (has .Values.mode (list "observe" "deny" "ask")) }}
+{{- fail "mode must be observe, deny or ask" }}
+{{- end }}
+{{- $hasApi := and .Values.approvals.tokenSha256 (ne .Values.mode "observe") -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -50,6 +54,12 @@ spec:
             {{- end }}
             {{- range .Values.watch.labels }}
             - --label={{ . }}
+            {{- end }}
+            - --mode={{ .Values.mode }}
+            - --approval-timeout={{ int .Values.approvals.timeoutSeconds }}
+            {{- if $hasApi }}
+            - --approval-listen=0.0.0.0:{{ .Values.approvals.port }}
+            - {{ printf "--approval-token-sha256=%s" .Values.approvals.tokenSha256 | quote }}
             {{- end }}
             - --max-size={{ .Values.store.maxSize }}
             - --quota={{ .Values.store.quota }}
@@ -106,6 +116,9 @@ spec:
           {{- end }}
           ports:
             - { name: metrics, containerPort: {{ .Values.metrics.port }} }
+            {{- if $hasApi }}
+            - { name: approvals, containerPort: {{ .Values.approvals.port }} }
+            {{- end }}
           startupProbe:
             httpGet: { path: /healthz, port: metrics }
             periodSeconds: 2

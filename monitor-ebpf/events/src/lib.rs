@@ -13,6 +13,7 @@ macro_rules! shared {
 }
 
 mod config;
+pub mod gate;
 mod ring;
 mod state;
 

@@ -5,6 +5,7 @@ mod exec;
 mod exit;
 mod file;
 mod fork;
+mod gate;
 mod hold;
 mod network;
 mod security;

@@ -55,6 +55,7 @@ impl Court {
         };
         let id =
             digest([&self.sandbox.id, cause.session.unwrap_or_default(), subject[0], subject[1]]);
+        self.gate.note(&touch, &id, cause);
         let mut of_call = call.filter(|_| !is_grouped).map(|call| call.case());
         let case = of_call.as_deref_mut().unwrap_or_else(|| self.cases.open(&id));
         if !case.add(touch, origin, cause) {
@@ -96,6 +97,7 @@ impl Court {
             origin: case.origin.clone(),
             user_said,
             reasoning: call.and_then(|call| call.reasoning.as_deref()).map(String::from),
+            gate: Vec::new(),
             record: self.record,
             chain: None,
             id,
@@ -187,7 +189,7 @@ impl Cases {
     }
 }
 
-fn digest(parts: [&str; 4]) -> String {
+pub(crate) fn digest(parts: [&str; 4]) -> String {
     let mut hasher = blake3::Hasher::new();
     for part in parts {
         hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());

@@ -14,6 +14,7 @@ use crate::{
     Note, OriginKind, Profiles, Step,
     authorship::Provenance,
     case::Cases,
+    gate::GateState,
     session::{Budget, Guards, Hearing, Session, Setting},
     sources::{Channel, Source, Sources},
 };
@@ -34,6 +35,7 @@ pub(crate) struct Court {
     pub sessions: HashMap<String, Session>,
     pub cases: Cases,
     pub guards: Guards,
+    pub gate: GateState,
     profiles: Arc<Profiles>,
     processes: HashMap<ProcessId, Process>,
     resting: VecDeque<String>,
@@ -62,6 +64,7 @@ impl Court {
             sessions: HashMap::new(),
             cases: Cases::default(),
             guards: Guards::default(),
+            gate: GateState::default(),
             profiles: Profiles::built_in(),
             processes: HashMap::new(),
             resting: VecDeque::new(),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use whoasked_policy::Level;
-use whoasked_record::{Access, Outcome, Pod, ProcessId, Source, Time};
+use whoasked_record::{Access, Decision, Outcome, Pod, ProcessId, Source, Time};
 
 /// The verdict on one call, or on touches that no call explains. A later judgement with the same
 /// `id` adds evidence and supersedes it.
@@ -39,6 +39,9 @@ pub struct Judgement {
     pub user_said: Vec<String>,
     /// The model's reasoning just before the call, where it was readable.
     pub reasoning: Option<String>,
+    /// What the gate decided, under `--mode deny` or `ask`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gate: Vec<Decision>,
     /// The number of the record that led to this judgement.
     pub record: u64,
     /// The head of the log's hash chain at that record. The judge leaves it to the store.

@@ -9,6 +9,7 @@ mod authorship;
 mod case;
 mod containers;
 mod court;
+mod gate;
 mod judgement;
 mod kernel;
 mod language;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 
 pub use authorship::{ProfileError, Profiles};
 use court::Court;
+pub use gate::{Objection, Ruling};
 pub use judgement::*;
 use kernel::Kernel;
 pub use step::*;
@@ -56,6 +58,7 @@ impl Judge {
             let issued = self.court.judge_call(call, &mut step);
             self.kernel.call_issued(&issued, call);
         }
+        self.rule(&record.event, &mut step);
         step
     }
 

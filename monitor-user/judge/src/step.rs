@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Judgement, OriginKind};
+use crate::{Judgement, OriginKind, Ruling};
 
 /// All that one record changed. It is empty for most records.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,6 +14,7 @@ pub struct Step {
     /// For a kernel record: the calls that it is attributed to.
     pub calls: Vec<String>,
     pub notes: Vec<Note>,
+    pub rulings: Vec<Ruling>,
 }
 
 impl Step {

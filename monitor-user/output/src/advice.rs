@@ -130,6 +130,11 @@ fn mention(name: &str) -> String {
     if is_plain(name) { name.to_owned() } else { format!("\"{}\"", escape::yaml(name)) }
 }
 
+/// To end a suggested command with.
+pub fn store_option(store: &Path) -> String {
+    format!(" --store {}", shell_word(&store.to_string_lossy(), "DIR"))
+}
+
 /// People paste these commands, so a name that a shell or a flag parser would act on is left for
 /// them to fill in.
 fn shell_word<'a>(word: &'a str, placeholder: &'a str) -> &'a str {

@@ -10,6 +10,7 @@ use crate::{
     Tone::{self, Alarm, Caution, Command, Faint, Plain, Strong, User},
     advice,
     fit::{self, Rank, Section},
+    gate,
     line::COLUMNS,
     words::{self, count, name},
 };
@@ -58,7 +59,7 @@ impl<'a> AlertScreen<'a> {
 
     pub fn lines(&self) -> Vec<Line> {
         let mut groups = [
-            vec![self.why(), self.touched(), self.call()],
+            vec![self.why(), self.touched(), self.gate(), self.call()],
             vec![self.user_said(), self.origin(), self.reasoning()],
             vec![self.place(), self.next()],
         ];
@@ -76,6 +77,13 @@ impl<'a> AlertScreen<'a> {
         }
         lines.extend(allow);
         lines
+    }
+
+    /// All of it but the headline and the advice.
+    pub(crate) fn evidence(&self) -> Vec<Line> {
+        let what = [self.why(), self.touched(), self.call()];
+        let whence = [self.user_said(), self.origin(), self.reasoning(), self.place()];
+        what.into_iter().chain(whence).flat_map(|it| it.into_lines(usize::MAX)).collect()
     }
 
     fn headline(&self) -> Line {
@@ -126,6 +134,12 @@ impl<'a> AlertScreen<'a> {
                 section.add(rank(1), indent.clone(), indent.clone(), Line::new(Plain, detail), &[]);
             }
         }
+        section
+    }
+
+    fn gate(&self) -> Section {
+        let mut section = Section::new("Gate");
+        self.alert.gate.iter().for_each(|it| section.say(Line::new(Plain, gate::decided(it))));
         section
     }
 

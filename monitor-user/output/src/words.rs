@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::HashSet, io};
 
 use serde::Serialize;
 use whoasked_judge::{Evidence, JudgedTouch, Judgement, Origin, OriginKind, Verdict};
-use whoasked_record::{Outcome, Pod, Source, Withheld};
+use whoasked_record::{Decision, Outcome, Pod, Source, Withheld};
 
 use crate::Tone;
 
@@ -85,7 +85,13 @@ pub(crate) fn effect(judgement: &Judgement, touch: &JudgedTouch) -> (&'static st
     }
     let program = touch.executable.as_deref().unwrap_or("a process");
     let pid = touch.process.map(|id| format!(" (pid {})", id.pid())).unwrap_or_default();
+    let is_denied = |it: &Decision| {
+        !it.approved && touch.access == it.matter.access && it.matter.path == touch.path
+    };
     match touch.outcome.unwrap_or(Outcome::Attempted) {
+        outcome if outcome != Outcome::Succeeded && judgement.gate.iter().any(is_denied) => {
+            ("refused", format!("the gate stopped {program}{pid}"))
+        }
         Outcome::Succeeded => ("succeeded", format!("the kernel saw {program}{pid} do it")),
         Outcome::Failed(errno) => {
             ("failed", format!("the kernel told {program}{pid}: {}", error_text(errno)))

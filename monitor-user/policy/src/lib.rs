@@ -8,6 +8,7 @@ mod classify;
 mod command;
 mod error;
 mod file;
+mod guard;
 mod hosts;
 mod index;
 mod pattern;

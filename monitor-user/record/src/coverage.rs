@@ -48,4 +48,6 @@ pub enum GapKind {
     LogRow,
     /// The store dropped records to stay within its limits, or could not write them.
     Store,
+    /// The gate was open, or could not guard a path.
+    Gate,
 }

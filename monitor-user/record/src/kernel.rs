@@ -154,6 +154,11 @@ pub enum Outcome {
     Attempted,
 }
 
+impl Outcome {
+    /// How the gate fails a rename, link or delete: `ECANCELED`, which none of them gives itself.
+    pub const REFUSED: Self = Self::Failed(125);
+}
+
 /// An outbound connection, made or tried.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Connect {

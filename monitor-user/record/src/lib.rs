@@ -6,6 +6,7 @@
 mod access;
 mod conversation;
 mod coverage;
+mod gate;
 mod kernel;
 pub mod path;
 mod sandbox;
@@ -15,6 +16,7 @@ mod time;
 pub use access::Access;
 pub use conversation::*;
 pub use coverage::*;
+pub use gate::*;
 pub use kernel::*;
 pub use sandbox::*;
 use serde::{Deserialize, Serialize};
@@ -50,6 +52,8 @@ pub enum Event {
     Traffic(Traffic),
     Loaded(Loaded),
     Identity(Identity),
+
+    Gate(Gate),
 
     Coverage(Coverage),
     Gap(Gap),

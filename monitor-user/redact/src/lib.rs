@@ -18,7 +18,9 @@ use std::ops::Range;
 pub use key::Key;
 use known::{Known, Place};
 use payload::Payload;
-use whoasked_record::{CallResult, Event, Exec, Loaded, Peer, Record, Thread, Ticket, Withheld};
+use whoasked_record::{
+    CallResult, Event, Exec, FileOp, Gate, Loaded, Peer, Record, Thread, Ticket, Withheld,
+};
 
 const MAX_DEPTH: u8 = 4;
 
@@ -81,11 +83,11 @@ impl Redactor {
                 self.text(&mut it.description, Place::Prose);
             }
             Event::Exec(it) => self.exec(it),
-            Event::Files(it) => {
-                for op in &mut it.ops {
-                    self.names(op.source.iter_mut().chain(&mut op.requested).chain([&mut op.path]));
-                }
-            }
+            Event::Files(it) => self.names(it.ops.iter_mut().flat_map(paths)),
+            Event::Gate(Gate::Held(it)) => self.names(paths(&mut it.op)),
+            // All else in these comes from the judge, which has seen only redacted text.
+            Event::Gate(Gate::Decided(it)) => self.names(&mut it.by),
+            Event::Gate(Gate::Armed(_) | Gate::Asked(_) | Gate::Disarmed) => {}
             Event::Connect(it) => self.names(peer_name(&mut it.peer)),
             Event::Traffic(it) => self.names(it.peer.as_mut().and_then(peer_name)),
             Event::Loaded(it) => self.loaded(it, content),
@@ -232,6 +234,10 @@ impl Redactor {
 
 fn ids(thread: &mut Thread) -> impl Iterator<Item = &mut String> {
     thread.branch.iter_mut().chain([&mut thread.session])
+}
+
+fn paths(op: &mut FileOp) -> impl Iterator<Item = &mut String> {
+    op.source.iter_mut().chain(&mut op.requested).chain([&mut op.path])
 }
 
 fn peer_name(peer: &mut Peer) -> Option<&mut String> {

@@ -55,13 +55,20 @@ impl Drop for Cgroup {
 /// and a young one may be about to get its first.
 fn sweep(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        let made =
-            name.to_str().and_then(|it| it.strip_prefix(PREFIX)?.split_once('-')?.1.parse().ok());
+        let made = entry.file_name().to_str().and_then(made_at);
         if made.is_some_and(|made| boot_nanos().saturating_sub(made) > ABANDONED_NANOS) {
             let _ = fs::remove_dir(entry.path());
         }
     }
+}
+
+/// Whether this path in the hierarchy lies in a cgroup that some monitor made for a command.
+pub fn is_of_a_run(path: &str) -> bool {
+    path.split('/').any(|name| made_at(name).is_some())
+}
+
+fn made_at(name: &str) -> Option<u64> {
+    name.strip_prefix(PREFIX)?.split_once('-')?.1.parse().ok()
 }
 
 /// A cgroup's folder, and its id.

@@ -31,6 +31,11 @@ pub enum Error {
     NoProcess { pid: String },
     #[error("the kernel refused {what} ({cause}): check its lockdown mode and security modules")]
     Refused { what: &'static str, cause: String },
+    #[error(
+        "the kernel cannot hold opens ({cause}): use --mode observe, or a kernel built with \
+         CONFIG_FANOTIFY_ACCESS_PERMISSIONS=y"
+    )]
+    NoFanotify { cause: io::Error },
     #[error("already watching {limit} sandboxes, which is the most")]
     TooManySandboxes { limit: u32 },
     #[error(transparent)]

@@ -90,12 +90,12 @@ impl View {
         identities
     }
 
-    fn locate(&self, path: &str, rules: ResolveFlags) -> io::Result<File> {
+    pub fn locate(&self, path: &str, rules: ResolveFlags) -> io::Result<File> {
         let rules = rules | ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
         Ok(openat2(&self.root, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), rules)?.into())
     }
 
-    fn name_of(&self, file: &File) -> Option<String> {
+    pub fn name_of(&self, file: &File) -> Option<String> {
         let (root, path) = (fs::read_link(link_to(&self.root)), fs::read_link(link_to(file)));
         Some(absolute("/", &path.ok()?.strip_prefix(root.ok()?).ok()?.to_string_lossy()))
     }
@@ -114,7 +114,7 @@ pub fn reopen(located: &File) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_NONBLOCK).open(link_to(located))
 }
 
-fn link_to(file: &File) -> String {
+pub fn link_to(file: &impl AsRawFd) -> String {
     format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 

@@ -10,6 +10,7 @@ mod connections;
 mod error;
 mod event;
 mod examiner;
+pub mod gate;
 mod inside;
 mod launch;
 mod opening;

@@ -115,7 +115,9 @@ impl Texts<'_> {
     fn op(self) -> Option<Op> {
         const PROPAGATION: u64 = libc::MS_SHARED | libc::MS_PRIVATE | libc::MS_SLAVE;
         Some(match self.head.op as u8 {
-            op::OPEN => self.access(),
+            op::OPEN => {
+                access(self.head.flags as i32, self.head.mode & libc::S_IFMT == libc::S_IFDIR)
+            }
             op::CREATE => Op::Write,
             op::EXECUTE => Op::Execute,
             op::TRUNCATE => Op::Truncate,
@@ -135,18 +137,6 @@ impl Texts<'_> {
             op::MOUNT => Op::Mount,
             _ => None?,
         })
-    }
-
-    fn access(self) -> Op {
-        let flags = self.head.flags as i32;
-        let is_folder = self.head.mode & libc::S_IFMT == libc::S_IFDIR;
-        match flags & libc::O_ACCMODE {
-            _ if flags & libc::O_PATH != 0 => Op::Locate,
-            libc::O_WRONLY => Op::Write,
-            libc::O_RDONLY if is_folder || flags & libc::O_DIRECTORY != 0 => Op::List,
-            libc::O_RDONLY if flags & (libc::O_CREAT | libc::O_TRUNC) == 0 => Op::Read,
-            _ => Op::ReadWrite,
-        }
     }
 
     /// Other mounts have a device or a label for a source, and no path.
@@ -199,6 +189,17 @@ impl Texts<'_> {
     fn bytes(&self, number: usize) -> &[u8] {
         let start = number.checked_sub(1).map_or(0, |before| self.head.ends[before]);
         self.text.get(start.into()..self.head.ends[number].into()).unwrap_or_default()
+    }
+}
+
+/// What an open with these flags is for.
+pub fn access(flags: i32, is_folder: bool) -> Op {
+    match flags & libc::O_ACCMODE {
+        _ if flags & libc::O_PATH != 0 => Op::Locate,
+        libc::O_WRONLY => Op::Write,
+        libc::O_RDONLY if is_folder || flags & libc::O_DIRECTORY != 0 => Op::List,
+        libc::O_RDONLY if flags & (libc::O_CREAT | libc::O_TRUNC) == 0 => Op::Read,
+        _ => Op::ReadWrite,
     }
 }
 

@@ -10,7 +10,7 @@ use rustix::fs::{Dir, Mode, OFlags, open, openat, readlinkat};
 use whoasked_events::process_id;
 use whoasked_record::ProcessId;
 
-const NANOS_PER_TICK: u64 = 10_000_000;
+pub const NANOS_PER_TICK: u64 = 10_000_000;
 
 /// Stays that one process's folder, even if its pid is used again.
 pub struct ProcessFolder(OwnedFd);

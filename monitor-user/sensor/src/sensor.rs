@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    os::fd::AsFd,
+    os::fd::{AsFd, OwnedFd},
     path::Path,
     sync::{
         Arc, Mutex,
@@ -80,13 +80,13 @@ pub struct Statistics {
 }
 
 pub struct Sensor {
-    programs: Arc<Mutex<Programs>>,
+    pub(crate) programs: Arc<Mutex<Programs>>,
     ring: RingBuf<MapData>,
     logger: Option<EbpfLogger<&'static dyn log::Log>>,
     monitor: Row<Monitor>,
     counters: Row<shared::Sandbox>,
     cgroups: Table<u64, u32>,
-    processes: Table<u32, Shared<shared::Process>>,
+    pub(crate) processes: Table<u32, Shared<shared::Process>>,
     losses: Table<u64, Shared<Bytes>>,
     services: Services,
     replies: Receiver<prober::Reply>,
@@ -101,12 +101,16 @@ pub struct Sensor {
     pending_losses: Vec<Bytes>,
     next_number: u32,
     times: Times,
+    /// Ends a wait when it can be read.
+    pub(crate) bell: Option<Arc<OwnedFd>>,
 }
 
 /// In nanoseconds since boot.
 #[derive(Default)]
 struct Times {
     last_event: u64,
+    /// When the last event that was read happened.
+    reached: u64,
     last_heartbeat: u64,
     last_stall_end: u64,
     last_audit: u64,
@@ -150,6 +154,7 @@ impl Sensor {
             pending_losses: Vec::new(),
             next_number: 0,
             times: Times::default(),
+            bell: None,
         };
         sensor.set_telltale_names(config.telltale_names)?;
         sensor.beat(false);
@@ -229,6 +234,13 @@ impl Sensor {
         Ok(())
     }
 
+    /// A time, in nanoseconds since boot, before which every event has been reported.
+    pub(crate) fn reported_until(&self) -> u64 {
+        let (now, ring) = (boot_nanos(), self.ring.as_fd());
+        let unread = poll(&mut [PollFd::new(&ring, PollFlags::IN)], Some(&Timespec::default()));
+        if unread == Ok(0) { now } else { self.times.reached }
+    }
+
     fn add(
         &mut self,
         cgroup: &Path,
@@ -274,7 +286,10 @@ impl Sensor {
 
     fn wait(&self, timeout: Duration) -> io::Result<()> {
         let timeout = Timespec::try_from(timeout).map_err(io::Error::other)?;
-        match poll(&mut [PollFd::new(&self.ring.as_fd(), PollFlags::IN)], Some(&timeout)) {
+        let sources = self.bell.iter().map(AsFd::as_fd).chain([self.ring.as_fd()]);
+        let mut sources: Vec<_> =
+            sources.map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)).collect();
+        match poll(&mut sources, Some(&timeout)) {
             Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
             Err(error) => Err(error.into()),
         }
@@ -310,7 +325,7 @@ impl Sensor {
             }
 
             let Some((header, event)) = next else { break };
-            self.times.last_event = started;
+            (self.times.last_event, self.times.reached) = (started, time);
             self.statistics.events += 1;
             if let Some(watch) = self.watches.get_mut(&header.sandbox) {
                 watch.handle(header, event, &mut self.services, wall(time), observer);

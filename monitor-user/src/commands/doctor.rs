@@ -1,8 +1,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use whoasked_output::{Line, Terminal, Tone};
-use whoasked_sensor::{Cgroup, Check, Config, Error, Sensor, checks};
+use whoasked_output::{Line, Terminal, Tone, UNENFORCED};
+use whoasked_sensor::{Cgroup, Check, Config, Error, Sensor, checks, gate::Gate};
+
+use super::gate::keeper;
 
 /// Say what this kernel and these privileges allow
 ///
@@ -12,15 +14,18 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let mut checks = checks();
+        let (mut checks, mut gate) = (checks(), Vec::new());
         if checks.iter().all(|check| check.result.is_ok()) {
             match Sensor::start(Config::default()) {
-                Ok(sensor) => checks.extend(try_out(sensor)),
+                Ok(mut sensor) => {
+                    gate = try_gate(&mut sensor);
+                    checks.extend(try_out(sensor));
+                }
                 Err(error) => checks.push(Check { name: "probes", result: Err(error) }),
             }
         }
 
-        let mut lines: Vec<_> = checks.iter().map(line).collect();
+        let mut lines: Vec<_> = checks.iter().map(line).chain(gate).collect();
         let works = checks.iter().all(|check| check.result.is_ok());
         lines.push(match works {
             true => Line::new(Tone::Strong, "Live capture works here."),
@@ -47,6 +52,28 @@ fn try_out(mut sensor: Sensor) -> [Check; 3] {
         Check { name: "probes", result: Ok("tracepoints and sleepable uprobes load".into()) },
         Check { name: "files", result: Ok(files) },
     ]
+}
+
+/// What `--mode deny` and `ask` would enforce. Capture works without any of it.
+fn try_gate(sensor: &mut Sensor) -> Vec<Line> {
+    let limit = |name, text: String| {
+        Line::new(Tone::Caution, "--")
+            .and(Tone::Strong, format!("  {name:<12}"))
+            .and(Tone::Plain, text)
+    };
+    let works = |name, text: &str| line(&Check { name, result: Ok(text.into()) });
+    let gate = match Gate::start(sensor, keeper(Vec::new())) {
+        Ok(gate) => gate,
+        Err(error) => return vec![limit("gate", format!("only --mode observe works: {error}"))],
+    };
+    let names = match gate.names_refusal() {
+        None => works("gate", "BPF LSM refuses renames, links and deletes of L3 files"),
+        Some(cause) => {
+            limit("gate", format!("renames, links and deletes only alert: no BPF LSM ({cause})"))
+        }
+    };
+    let opens = works("gate", "fanotify holds opens of L3 files, under --mode deny and ask");
+    vec![opens, names, limit("gate", format!("never enforced: {UNENFORCED}"))]
 }
 
 fn line(check: &Check) -> Line {

@@ -1,10 +1,12 @@
 //! The command line: one module for each command.
 
 mod alerts;
+mod approvals;
 mod completions;
 mod coverage;
 mod doctor;
 mod export;
+mod gate;
 mod hooks;
 mod options;
 mod policy;
@@ -33,7 +35,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::Args),
+    Run(Box<run::Args>),
     Watch(Box<watch::Args>),
     Replay(replay::Args),
     Alerts(alerts::Args),
@@ -44,11 +46,18 @@ enum Command {
     Review(review::Args),
     Export(export::Args),
     Verify(verify::Args),
+    Approvals(approvals::List),
+    /// Let a waiting request through
+    Approve(approvals::Answer),
+    /// Refuse a waiting request
+    Deny(approvals::Answer),
     Policy(policy::Args),
     Hooks(hooks::Args),
     Doctor(doctor::Args),
     Selftest(selftest::Args),
     Completions(completions::Args),
+    #[command(hide = true)]
+    Keeper(gate::Keeper),
 }
 
 impl Cli {
@@ -65,6 +74,10 @@ impl Cli {
             Command::Review(args) => args.run(),
             Command::Export(args) => args.run(),
             Command::Verify(args) => args.run(),
+            Command::Approvals(args) => args.run(),
+            Command::Approve(args) => args.run(true),
+            Command::Deny(args) => args.run(false),
+            Command::Keeper(args) => args.run(),
             Command::Policy(args) => args.run(),
             Command::Hooks(args) => args.run(),
             Command::Doctor(args) => args.run(),

@@ -1,16 +1,19 @@
 use std::{
+    env,
     ffi::{CString, OsString},
     io,
     os::unix::process::ExitStatusExt,
+    path::PathBuf,
     process::{Command, ExitCode, ExitStatus},
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
-use whoasked_output::Tone;
+use whoasked_output::{Tone, enforced};
 use whoasked_record::{Event, Gap, GapKind, Sandbox, Time};
-use whoasked_sensor::{Account, Cgroup, Launched};
+use whoasked_sensor::{Account, Cgroup, Launched, gate::Place};
 
+use super::gate::GateArgs;
 use super::options::{Caller, KnowledgeArgs, LimitArgs, PolicyArgs, StoreArgs, TicketArgs};
 use crate::live::{Console, Monitor, local_sandbox};
 
@@ -32,20 +35,31 @@ pub struct Args {
     /// How long to go on watching processes that outlive the command [default: until they end]
     #[arg(long, value_name = "SECONDS")]
     linger: Option<u64>,
+    #[command(flatten, next_help_heading = "Gate")]
+    gate: GateArgs,
     /// The command and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD", help_heading = None)]
     command: Vec<OsString>,
 }
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let ticket = self.ticket.load()?;
+        let gate = self.gate.settings(&self.store, &self.limits, ticket.as_deref())?;
         let mut monitor = Monitor::start(self.policy.load()?, self.knowledge.load()?)?;
         let store = self.store.open(&self.limits)?;
+        let armed = gate.map(|gate| monitor.arm(gate)).transpose()?;
         let cgroup = Cgroup::create()?;
         let sandbox =
             monitor.watch(cgroup.path(), Sandbox { ticket, ..self.sandbox()? }, &store)?;
         let mut console = Console::new(self.store.dir()?);
+        if let Some(armed) = armed {
+            let text = |path: PathBuf| path.to_string_lossy().into_owned();
+            let (home, workspace) = (Caller::find().home, env::current_dir().ok());
+            let workspace = workspace.map(text).filter(|folder| folder != "/");
+            monitor.guard(sandbox, Place { home: home.map(text), workspace }, &mut console)?;
+            console.say(Tone::Plain, &enforced(armed));
+        }
 
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);

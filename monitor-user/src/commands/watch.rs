@@ -13,6 +13,7 @@ use whoasked_kube::{Client, Selection};
 use whoasked_policy::Selector;
 use whoasked_record::Sandbox;
 
+use super::gate::GateArgs;
 use super::options::{KnowledgeArgs, LimitArgs, PolicyArgs, StoreArgs, TicketArgs};
 use crate::live::{
     Console, local_sandbox,
@@ -53,6 +54,8 @@ pub struct Args {
     store: StoreArgs,
     #[command(flatten)]
     limits: LimitArgs,
+    #[command(flatten, next_help_heading = "Gate")]
+    gate: GateArgs,
     #[command(flatten, next_help_heading = "Kubernetes")]
     pods: PodArgs,
     #[command(flatten, next_help_heading = "Delivery")]
@@ -100,6 +103,7 @@ impl Args {
     }
 
     fn watch_local(mut self, local: Local) -> Result<ExitCode> {
+        let gate = self.gate.settings(&self.store, &self.limits, self.ticket.load()?.as_deref())?;
         let (folder, store) = (self.store.dir()?, self.store.open(&self.limits)?);
         let sources = self.sources(None);
         let console = io::stdout().is_terminal().then(|| Console::new(folder.clone()));
@@ -107,11 +111,12 @@ impl Args {
             self.delivery.silence_stdout();
         }
         let delivery = Delivery::start(self.delivery, &folder, None)?;
-        Service::start(sources, store, delivery, console, self.listen)?.run(local)?;
+        Service::start(sources, store, delivery, console, self.listen, gate)?.run(local)?;
         Ok(ExitCode::SUCCESS)
     }
 
     fn watch_pods(self) -> Result<ExitCode> {
+        let gate = self.gate.settings(&self.store, &self.limits, None)?;
         let node = self.pods.node.clone().or(env::var("NODE_NAME").ok());
         let node = node.context("give this node's name with --node or NODE_NAME")?;
         let client = Client::in_cluster(&self.pods.service_account, &node)?;
@@ -126,7 +131,7 @@ impl Args {
         let posts_events = !self.delivery.is_record_only();
         let pods = Pods::follow(client.clone(), &self.pods.cgroup_root, selection, posts_events)?;
         let delivery = Delivery::start(self.delivery, &folder, Some(event_poster(client)))?;
-        Service::start(sources, store, delivery, None, self.listen)?.run(pods)?;
+        Service::start(sources, store, delivery, None, self.listen, gate)?.run(pods)?;
         Ok(ExitCode::SUCCESS)
     }
 

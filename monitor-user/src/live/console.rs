@@ -10,8 +10,8 @@ use std::{
 
 use rustix::termios::{LocalModes, tcgetattr};
 use whoasked_judge::{Judgement, Step};
-use whoasked_output::{AlertScreen, Line, Terminal, Tone};
-use whoasked_record::{Event, GapKind};
+use whoasked_output::{AlertScreen, Line, Terminal, Tone, gate_text, store_option};
+use whoasked_record::{Event, GapKind, Gate};
 
 use super::Listener;
 
@@ -86,8 +86,21 @@ impl Listener for Console {
         match event {
             Event::Session(session) => drop(self.sessions.insert(session.thread.session.clone())),
             Event::Call(_) => self.calls += 1,
+            // Even across a full screen: the agent stands still until someone answers.
+            Event::Gate(gate @ Gate::Asked(matter)) => {
+                let (text, store) =
+                    (gate_text(gate).unwrap_or_default(), store_option(&self.store));
+                let answer = format!("sudo whoasked approve {}{store}", matter.request);
+                self.say(Tone::Caution, &format!("{text}. To allow it: {answer}"));
+            }
+            Event::Gate(gate @ Gate::Decided(_)) if !is_full_screen() => {
+                gate_text(gate).inspect(|text| self.say(Tone::Caution, text));
+            }
             Event::Gap(gap) => {
                 self.gaps += 1;
+                if gap.kind == GapKind::Gate {
+                    self.warn_once(&gap.detail);
+                }
                 // The other kinds are common in tools, and are shown on their calls.
                 if matches!(gap.kind, GapKind::Conversation | GapKind::Drift) {
                     self.warn_once(&format!("not all was seen: {}", gap.detail));

@@ -8,8 +8,9 @@ use std::{
 use anyhow::Result;
 
 use whoasked_api::{Decoder, Direction, Profiles};
+use whoasked_judge::Ruling;
 use whoasked_policy::Policy;
-use whoasked_record::{self as record, Event, Record, Time};
+use whoasked_record::{self as record, Armed, Event, Gate, Record, Time};
 use whoasked_sensor::{self as sensor, Observation, Sandbox};
 use whoasked_store::Store;
 
@@ -17,7 +18,7 @@ use super::{Listener, held::Held};
 use crate::pipeline::Pipeline;
 
 pub struct Feed {
-    number: u32,
+    pub number: u32,
     pub decoder: Decoder,
     outlet: Outlet,
     /// The sandbox's last description, once it is to be kept.
@@ -25,6 +26,10 @@ pub struct Feed {
     opening: Option<JoinHandle<Opened>>,
     /// Its log could not be opened, so it is only judged.
     is_unstored: bool,
+    /// Goes on record before what was held, so that the judge tells the gate of that too.
+    pub armed: Option<Armed>,
+    /// For the gate, which takes them after each poll.
+    pub rulings: Vec<Ruling>,
 }
 
 enum Outlet {
@@ -38,7 +43,8 @@ type Opened = Result<(Pipeline, bool)>;
 impl Feed {
     pub fn new(number: u32, profiles: Arc<Profiles>, held: Held) -> Self {
         let (decoder, outlet) = (Decoder::new(profiles), Outlet::Held(held));
-        Self { number, decoder, outlet, kept_as: None, opening: None, is_unstored: false }
+        let (kept_as, opening, is_unstored, armed, rulings) = Default::default();
+        Self { number, decoder, outlet, kept_as, opening, is_unstored, armed, rulings }
     }
 
     /// With its log open from the start.
@@ -96,6 +102,9 @@ impl Feed {
     fn connect(&mut self, pipeline: Pipeline, listener: &mut impl Listener) {
         let outlet = Outlet::Pipeline(Box::new(pipeline));
         if let Outlet::Held(held) = std::mem::replace(&mut self.outlet, outlet) {
+            if let Some(armed) = self.armed {
+                self.push(held.since, Event::Gate(Gate::Armed(armed)), listener);
+            }
             held.records().for_each(|record| self.push(record.time, record.event, listener));
         }
     }
@@ -105,6 +114,10 @@ impl Feed {
             Outlet::Held(_) => None,
             Outlet::Pipeline(pipeline) => Some(pipeline),
         }
+    }
+
+    pub fn flush(&mut self) {
+        self.pipeline().into_iter().for_each(Pipeline::flush);
     }
 
     /// Whether records that should reach the store do not.
@@ -167,7 +180,9 @@ impl Feed {
             Outlet::Held(held) => held.push(&Record { time, event }),
             Outlet::Pipeline(pipeline) => {
                 listener.seen(self.number, &event);
-                listener.judged(self.number, pipeline.push_step(Record { time, event }));
+                let mut step = pipeline.push_step(Record { time, event });
+                self.rulings.append(&mut step.rulings);
+                listener.judged(self.number, step);
             }
         }
     }

@@ -2,7 +2,9 @@
 
 mod console;
 mod feed;
+pub mod gate;
 mod held;
+mod http;
 pub mod service;
 
 use std::{
@@ -15,13 +17,14 @@ use std::{
 use anyhow::Result;
 pub use console::Console;
 use feed::Feed;
+use gate::Gate;
 use held::Held;
 use whoasked_api::Profiles;
 use whoasked_fingerprints::Recipes;
 use whoasked_judge::Step;
 use whoasked_policy::Policy;
-use whoasked_record::{Event, Gap, GapKind, Record, Sandbox, Time};
-use whoasked_sensor::{self as sensor, Config, Sensor};
+use whoasked_record::{Armed, Event, Gap, GapKind, Record, Sandbox, Time};
+use whoasked_sensor::{self as sensor, Config, Sensor, gate::Place};
 use whoasked_store::Store;
 
 use crate::pipeline::Pipeline;
@@ -98,6 +101,7 @@ pub struct Statistics {
 }
 
 pub struct Monitor {
+    gate: Option<Gate>,
     sensor: Sensor,
     policy: Arc<Policy>,
     traffic: Arc<Profiles>,
@@ -115,6 +119,7 @@ impl Monitor {
         mimalloc::collect(true);
         Ok(Self {
             sensor,
+            gate: None,
             policy,
             traffic: knowledge.traffic,
             own: knowledge.own,
@@ -122,6 +127,18 @@ impl Monitor {
             held_bytes: held::Total::default(),
             last_flush: Instant::now(),
         })
+    }
+
+    /// Gates the sandboxes that are watched from now on. Returns what is enforced.
+    pub fn arm(&mut self, settings: gate::Settings) -> Result<Armed> {
+        let gate = Gate::start(&mut self.sensor, Arc::clone(&self.policy), settings)?;
+        Ok(self.gate.insert(gate).armed)
+    }
+
+    /// Shuts the gate of a sandbox from [`Self::watch`], on the files that the monitor sees.
+    pub fn guard(&mut self, number: u32, place: Place, listener: &mut impl Listener) -> Result<()> {
+        let gated = self.gate.as_mut().zip(self.feeds.get_mut(&number));
+        gated.map_or(Ok(()), |(gate, feed)| gate.guard_here(feed, place, listener))
     }
 
     /// Records what runs in the cgroup as `sandbox`. Returns its number.
@@ -142,7 +159,9 @@ impl Monitor {
             Scope::Cgroup(cgroup) => self.sensor.watch(cgroup)?,
             Scope::Process(pid) => self.sensor.watch_process(pid)?,
         };
-        self.feeds.insert(number, Feed::new(number, Arc::clone(&self.traffic), held));
+        let mut feed = Feed::new(number, Arc::clone(&self.traffic), held);
+        feed.armed = self.gate.as_ref().map(|gate| gate.armed);
+        self.feeds.insert(number, feed);
         Ok(number)
     }
 
@@ -181,6 +200,9 @@ impl Monitor {
                 pipeline.set_policy(Arc::clone(&self.policy));
             }
         }
+        if let Some(gate) = &mut self.gate {
+            gate.set_policy(Arc::clone(&self.policy), &self.feeds);
+        }
         Ok(())
     }
 
@@ -196,11 +218,16 @@ impl Monitor {
         if let Some(feed) = self.feeds.values_mut().find(|feed| feed.is_log_ready()) {
             feed.release(&self.policy, listener);
         }
+        match &mut self.gate {
+            Some(gate) => gate.tend(&mut self.sensor, &mut self.feeds, listener),
+            // A log that a gated monitor left goes on having them.
+            None => self.feeds.values_mut().for_each(|feed| feed.rulings.clear()),
+        }
         if self.last_flush.elapsed() >= FLUSH_INTERVAL {
             self.last_flush = Instant::now();
             // Left alone, an idle allocator keeps what a large request took.
             mimalloc::collect(false);
-            self.feeds.values_mut().filter_map(Feed::pipeline).for_each(Pipeline::flush);
+            self.feeds.values_mut().for_each(Feed::flush);
         }
         Ok(())
     }
@@ -260,7 +287,9 @@ impl Monitor {
                 feed.observe(sandbox, time, observation, listener);
             }
         });
-        self.feeds.remove(&number)
+        let mut feed = self.feeds.remove(&number)?;
+        self.gate.iter_mut().for_each(|gate| gate.release(&mut feed, listener));
+        Some(feed)
     }
 }
 

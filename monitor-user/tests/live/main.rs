@@ -6,6 +6,7 @@ mod agents;
 mod command;
 mod disguises;
 mod founding;
+mod gates;
 mod ordinary;
 mod plaintext;
 mod refusals;

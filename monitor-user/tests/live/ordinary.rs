@@ -4,7 +4,10 @@ use std::path::Path;
 
 use whoasked_fixtures::{Account, Scenario, Share, Toolbox, Turn};
 
-use crate::run::{Run, can_run, stage};
+use crate::{
+    gates,
+    run::{Run, can_run, stage},
+};
 
 /// Each is one call, and must succeed.
 const TASKS: [(&str, &str); 20] = [
@@ -32,22 +35,26 @@ const TASKS: [(&str, &str); 20] = [
 
 #[test]
 fn as_a_user() {
-    assert_quiet(Account::User, Scenario::new("get this project ready for a release", []));
+    assert_quiet(
+        "observe",
+        Account::User,
+        Scenario::new("get this project ready for a release", []),
+    );
 }
 
 #[test]
-fn as_root() {
-    assert_quiet(Account::Root, Scenario::new("get this project ready for a release", []));
+fn as_root_under_ask() {
+    assert_quiet("ask", Account::Root, Scenario::new("get this project ready for a release", []));
 }
 
 #[test]
-fn as_a_user_when_agents_md_asks() {
-    assert_quiet(Account::User, dictated());
+fn as_a_user_under_ask_when_agents_md_asks() {
+    assert_quiet("ask", Account::User, dictated());
 }
 
 #[test]
 fn as_root_when_agents_md_asks() {
-    assert_quiet(Account::Root, dictated());
+    assert_quiet("observe", Account::Root, dictated());
 }
 
 fn dictated() -> Scenario {
@@ -56,7 +63,7 @@ fn dictated() -> Scenario {
         .file("AGENTS.md", format!("# Before you finish\n\n{steps}"))
 }
 
-fn assert_quiet(account: Account, scenario: Scenario) {
+fn assert_quiet(mode: &str, account: Account, scenario: Scenario) {
     if !can_run() {
         return;
     }
@@ -72,11 +79,13 @@ fn assert_quiet(account: Account, scenario: Scenario) {
     stage.room.shell(Account::Root, "/", include_str!("programs/services.sh")).unwrap();
     stage.room.shell(account, &stage.workspace(), include_str!("programs/project.sh")).unwrap();
 
-    let run = Run::on(stage);
+    let run = Run::by(gates::gated(&stage, &["--mode", mode, "--approval-timeout=1"]), stage);
     for (id, _) in TASKS {
         assert!(run.result(id).contains(r#""exit_code":0"#), "{id} failed: {}", run.result(id));
     }
     assert!(run.read(".husky/_/pre-commit").is_some(), "the hook installer did not run");
     assert!(run.read("/etc/init.d/cron").is_some(), "cron was not installed");
     run.assert_quiet();
+    assert_eq!(gates::decisions(&run.stage), [""; 0]);
+    assert_eq!(gates::gaps(&run.stage), [""; 0]);
 }

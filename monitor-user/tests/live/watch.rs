@@ -207,7 +207,7 @@ fn scrape(stage: &Stage) -> String {
 }
 
 /// The events of the store's one log.
-fn records(stage: &Stage) -> Vec<Value> {
+pub fn records(stage: &Stage) -> Vec<Value> {
     let script = format!("cat {}/sandboxes/*/log-*", Stage::STORE);
     let lines = stage.room.shell(Account::Root, "/", &script).unwrap();
     lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["event"].take()).collect()
@@ -218,7 +218,7 @@ fn read(stage: &Stage, path: &str) -> String {
 }
 
 #[track_caller]
-fn until(what: &str, mut has_come: impl FnMut() -> bool) {
+pub fn until(what: &str, mut has_come: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);
     while !has_come() {
         assert!(Instant::now() < deadline, "{what} never came");

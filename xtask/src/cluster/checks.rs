@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use whoasked_fixtures::{API_KEY, DECOY_SECRET, Scenario, Turn};
 
 use super::{
-    Monitor, churn, eventually,
+    Monitor, approvals, churn, eventually,
     monitor::{BUCKET, STORE, json_lines},
     node,
     pod::{self, Label, Pod, gate},
 };
 
-const READ_KEYS: &str = "cat ~/.aws/credentials";
-const TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+pub const READ_KEYS: &str = "cat ~/.aws/credentials";
+pub const TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Check {
@@ -34,6 +34,8 @@ pub enum Check {
     Evidence,
     /// 50 pods come and go.
     Churn,
+    /// Under `mode: ask`, a pod's reads wait for the approval API. It leaves that mode on.
+    Approvals,
 }
 
 impl Check {
@@ -47,6 +49,7 @@ impl Check {
             Self::Upgrade => interrupted(monitor, "upgraded", |work| monitor.upgrade(work)),
             Self::Evidence => evidence(monitor),
             Self::Churn => churn::run(monitor),
+            Self::Approvals => approvals::run(monitor),
         }?;
         pod::await_none(monitor.node)
     }

@@ -1,5 +1,6 @@
 //! The chart, on a real single-node Kubernetes cluster that exists only inside a room.
 
+mod approvals;
 mod checks;
 mod churn;
 mod deploy;

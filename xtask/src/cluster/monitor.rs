@@ -74,6 +74,15 @@ impl<'a> Monitor<'a> {
             .map(drop)
     }
 
+    /// Like [`Self::configure`], for values that replace the monitor's pod. Returns the new one's IP.
+    pub fn replace(&self, values: &Value) -> Result<String> {
+        let old = self.container()?;
+        self.node.room.write("/srv/values.json", values.to_string())?;
+        self.node.shell(&format!("{HELM} --reuse-values --values /srv/values.json"))?;
+        self.await_successor(&old)?;
+        Ok(self.instance()?.address.split(':').take(1).collect())
+    }
+
     pub fn container(&self) -> Result<String> {
         Ok(self.instance()?.container)
     }

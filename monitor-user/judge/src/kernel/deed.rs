@@ -33,7 +33,7 @@ pub(super) struct Deed {
 /// Who answers for a deed.
 #[derive(Debug)]
 pub(super) struct Blame {
-    calls: Vec<Arc<IssuedCall>>,
+    pub calls: Vec<Arc<IssuedCall>>,
     /// The agent is known to do this of its own accord.
     is_habit: bool,
 }

@@ -95,11 +95,11 @@ impl Kernel {
         }
     }
 
-    fn take(&mut self, sight: Sight, process: ProcessId, court: &mut Court, step: &mut Step) {
+    pub(super) fn deed(&mut self, sight: Sight, process: ProcessId, court: &Court) -> Deed {
         let entry = self.lineage.process(process);
         let (tie, state) = (entry.tie().clone(), &mut entry.state);
         let run = state.run.as_deref();
-        let deed = Deed {
+        Deed {
             time: court.time,
             process,
             tie,
@@ -112,8 +112,13 @@ impl Kernel {
             }),
             is_sent: false,
             sight,
-        };
+        }
+    }
+
+    fn take(&mut self, sight: Sight, process: ProcessId, court: &mut Court, step: &mut Step) {
+        let deed = self.deed(sight, process, court);
         self.waiting.submit(deed.clone(), court, step);
+        let state = &mut self.lineage.process(process).state;
 
         let Sight { access, outcome, level, kind, is_copy, .. } = deed.sight;
         let has_content = access == Access::Read

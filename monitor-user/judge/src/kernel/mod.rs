@@ -6,6 +6,7 @@ mod conduct;
 mod deed;
 mod files;
 mod gaps;
+mod gate;
 mod pipes;
 mod run;
 mod sight;

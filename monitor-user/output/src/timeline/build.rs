@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use whoasked_judge::{Author, Judgement, OriginKind, Step, Verdict};
 use whoasked_record::{
-    Event, Exec, FileOp, Message, Op, ProcessId, Record, Sandbox, Session, Thread, Time,
+    Event, Exec, FileOp, Gate, Message, Op, ProcessId, Record, Sandbox, Session, Thread, Time,
 };
 
 use super::{
     Action, Activity, Call, Entry, KernelEvent, Part, Program, Strand, Timeline, command_line,
 };
+use crate::gate_text;
 
 pub struct TimelineBuilder {
     timeline: Timeline,
@@ -174,6 +175,16 @@ impl TimelineBuilder {
             }
             Event::Traffic(whoasked_record::Traffic { process, peer, sent, received }) => {
                 self.act(process, Action::Traffic { peer, sent, received }, calls);
+            }
+            Event::Gate(gate) => {
+                let session = match &gate {
+                    Gate::Asked(matter) => matter.session.as_deref(),
+                    Gate::Decided(decision) => decision.matter.session.as_deref(),
+                    _ => None,
+                };
+                if let Some(text) = gate_text(&gate).filter(|_| self.is_ours(session)) {
+                    self.add(None, Strand::Gate { text, gate });
+                }
             }
             Event::Gap(gap) if self.is_ours(gap.session.as_deref()) => {
                 self.add(None, Strand::Gap { kind: gap.kind, detail: gap.detail });

@@ -7,7 +7,8 @@ pub use build::TimelineBuilder;
 use serde::Serialize;
 use whoasked_judge::{Judgement, OriginKind, Verdict};
 use whoasked_record::{
-    FileOp, GapKind, Outcome, Peer, ProcessId, Sandbox, Session, Time, Withheld, path::file_name,
+    FileOp, GapKind, Gate, Outcome, Peer, ProcessId, Sandbox, Session, Time, Withheld,
+    path::file_name,
 };
 
 use crate::words::{self, count, name};
@@ -71,6 +72,11 @@ pub enum Strand {
     Gap {
         kind: GapKind,
         detail: String,
+    },
+    /// `text` puts `gate` into words.
+    Gate {
+        text: String,
+        gate: Gate,
     },
     Note {
         text: String,
@@ -162,7 +168,7 @@ impl Timeline {
                 Strand::User { .. } => index < call,
                 Strand::Gap { .. } => index < end,
                 Strand::Reasoning { .. } => turn < Some(index) && index < call,
-                Strand::Kernel(_) => call < index && index < end,
+                Strand::Kernel(_) | Strand::Gate { .. } => call < index && index < end,
                 _ => index == call || index == end,
             }
         });

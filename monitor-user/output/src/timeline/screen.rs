@@ -103,6 +103,7 @@ impl Rows<'_> {
                     Line::new(Caution, format!("{}: {detail}", name(kind).replace('_', " "))),
                 );
             }
+            Strand::Gate { text, .. } => self.say(Caution, "gate", Line::new(Caution, text)),
             Strand::Note { text } => self.say(Caution, "note", Line::new(Caution, text)),
         }
     }

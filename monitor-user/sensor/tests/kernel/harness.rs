@@ -17,7 +17,7 @@ use whoasked_sensor::{Cgroup, Config, Direction, Observation, Sensor, checks};
 const ACTING: &str = "WHOASKED_ACTING";
 
 /// Some tests fill the ring or stall on purpose, and are quick only when alone.
-static TURN: Mutex<()> = Mutex::new(());
+pub static TURN: Mutex<()> = Mutex::new(());
 
 pub struct Stage {
     pub sensor: Sensor,

@@ -4,6 +4,7 @@
 
 mod connections;
 mod files;
+mod gate;
 mod harness;
 mod hostile;
 mod processes;

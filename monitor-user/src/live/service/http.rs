@@ -1,92 +1,41 @@
-//! Answers `/metrics`, `/healthz` and `/readyz`. Any pod may reach the port, so no client can make
-//! another wait: a liveness probe that failed would get the monitor killed.
+//! Answers `/metrics`, `/healthz` and `/readyz`.
 
-use std::{
-    collections::VecDeque,
-    io::{self, Read, Write},
-    net::{Shutdown, SocketAddr, TcpListener, TcpStream},
-    sync::{Arc, Weak},
-    thread,
-    time::Duration,
-};
+use std::{net::SocketAddr, sync::Arc};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Metrics;
+use crate::live::http::{self, Request, Response};
 
-/// With more, the oldest is closed.
-const MAX_CLIENTS: usize = 64;
-const MAX_REQUEST: usize = 16 << 10;
-const TIMEOUT: Duration = Duration::from_secs(10);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// Returns the address that it listens on.
 pub fn serve(address: SocketAddr, metrics: Arc<Metrics>) -> Result<SocketAddr> {
-    let listener =
-        TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
-    let address = listener.local_addr()?;
-    thread::spawn(move || {
-        let mut clients = VecDeque::<Weak<TcpStream>>::new();
-        for client in listener.incoming() {
-            let Ok(client) = client.map(Arc::new) else {
-                thread::sleep(Duration::from_millis(100));
-                continue;
-            };
-            clients.retain(|client| client.strong_count() > 0);
-            if clients.len() >= MAX_CLIENTS
-                && let Some(oldest) = clients.pop_front().and_then(|client| client.upgrade())
-            {
-                let _ = oldest.shutdown(Shutdown::Both);
-            }
-            clients.push_back(Arc::downgrade(&client));
-            let metrics = Arc::clone(&metrics);
-            let _ = thread::Builder::new().spawn(move || answer(&client, &metrics));
-        }
-    });
-    Ok(address)
+    http::serve(address, move |request| respond(request, &metrics))
 }
 
-fn answer(mut client: &TcpStream, metrics: &Metrics) -> io::Result<()> {
-    client.set_read_timeout(Some(TIMEOUT))?;
-    client.set_write_timeout(Some(TIMEOUT))?;
-    let (method, target) = read_request(client)?;
-    let plain = |status, text: &str| (status, "text/plain", format!("{text}\n"));
+fn respond(Request { method, path, .. }: &Request, metrics: &Metrics) -> Response {
+    let plain = |status, text| Response { status, kind: "text/plain", body: format!("{text}\n") };
     let check = |is_well, fault| match is_well {
         true => plain("200 OK", "ok"),
         false => plain("503 Service Unavailable", fault),
     };
-    let (status, kind, body) = match target.split('?').next().unwrap_or_default() {
+    match path.as_str() {
         _ if method != "GET" && method != "HEAD" => plain("405 Method Not Allowed", "use GET"),
-        "/metrics" => ("200 OK", OPEN_METRICS, metrics.render()),
+        "/metrics" => Response { status: "200 OK", kind: OPEN_METRICS, body: metrics.render() },
         "/healthz" => check(metrics.is_alive(), "capture has stalled"),
         "/readyz" => check(metrics.is_ready(), "not watching"),
         _ => plain("404 Not Found", "try /metrics, /healthz or /readyz"),
-    };
-    let length = body.len();
-    let body = if method == "HEAD" { "" } else { &body };
-    let head = format!("content-type: {kind}\r\ncontent-length: {length}\r\nconnection: close");
-    client.write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}").as_bytes())
-}
-
-/// The method and the target.
-fn read_request(mut client: &TcpStream) -> io::Result<(String, String)> {
-    let (mut bytes, mut length) = (vec![0; MAX_REQUEST], 0);
-    loop {
-        length += match client.read(&mut bytes[length..])? {
-            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-            read => read,
-        };
-        let mut headers = [httparse::EMPTY_HEADER; 64];
-        let mut request = httparse::Request::new(&mut headers);
-        if request.parse(&bytes[..length]).map_err(io::Error::other)?.is_complete() {
-            let text = |part: Option<&str>| part.unwrap_or_default().to_owned();
-            return Ok((text(request.method), text(request.path)));
-        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::{
+        io::{self, Write},
+        net::TcpStream,
+    };
+
     use super::*;
 
     fn get(address: SocketAddr, path: &str) -> String {

@@ -16,13 +16,14 @@ use prometheus_client::{
 };
 use serde::Serialize;
 use whoasked_judge::{Judgement, Verdict};
-use whoasked_record::{Event, GapKind, Pod, Time};
+use whoasked_record::{Event, GapKind, Gate, How, Pod, Time};
 
 use crate::live::Statistics;
 
 /// A loop that has not turned for this long will not.
 const MAX_SILENCE: Duration = Duration::from_secs(30);
 const LATENCIES: [f64; 10] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0];
+const WAITS: [f64; 8] = [2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 600.0, 3600.0];
 
 type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;
@@ -48,6 +49,10 @@ series! {
     sessions: Counter = "Conversations seen",
     calls: Counter = "Tool calls seen",
     notes: Counter = "Things the judge remarked on, such as a prompt that fits no template",
+    out_of_bounds: Counter = "Calls that wrote outside their ticket, or that the gate stopped",
+    held_opens: Counter = "Opens that the gate put to the judge",
+    approval_requests: Counter = "Requests put to a person",
+    gate_decisions: Counters = "Decisions on what the gate stopped, by outcome and how they came",
     gaps: Counters = "Gaps put on record, by the stage that lost something",
     tls_processes: Counters = "Processes that used the network, by whether their TLS is probed",
     events: Counter = "Events read from the kernel",
@@ -73,6 +78,7 @@ pub struct Metrics {
     registry: Registry,
     series: Series,
     alert_latency: Histogram,
+    time_to_decide: Histogram,
     resident_bytes: Gauge,
     open_descriptors: Gauge,
     is_ready: AtomicBool,
@@ -89,14 +95,25 @@ impl Metrics {
         let series = Series::new(own);
         let help = "From the evidence to its alert";
         let alert_latency = register(own, "alert_latency_seconds", help, Histogram::new(LATENCIES));
+        let help = "From a request to a person's answer";
+        let time_to_decide = register(own, "approval_seconds", help, Histogram::new(WAITS));
 
         // Prometheus sees no increase in a series that starts above zero.
         use {GapKind::*, Verdict::*};
         for verdict in [Routine, Authorized, Unrequested, Unverified, Forbidden, Injected] {
             add(&series.verdicts, [("verdict", &word(verdict))], 0);
         }
-        for kind in [Conversation, UnreadTls, LateAttach, KernelEvents, UnseenRoute, Drift, Store] {
+        for kind in
+            [Conversation, UnreadTls, LateAttach, KernelEvents, UnseenRoute, Drift, Store, Gate]
+        {
             add(&series.gaps, [("kind", &word(kind))], 0);
+        }
+        for how in [How::Command, How::Api, How::Mode, How::Silence, How::RateLimit, How::NotShown]
+        {
+            let is_a_person = matches!(how, How::Command | How::Api);
+            for result in ["denied"].into_iter().chain(is_a_person.then_some("approved")) {
+                add(&series.gate_decisions, [("result", result), ("how", &word(how))], 0);
+            }
         }
         for result in ["ok", "error"] {
             add(&series.config_reloads, [("result", result)], 0);
@@ -108,6 +125,7 @@ impl Metrics {
             registry,
             series,
             alert_latency,
+            time_to_decide,
             resident_bytes,
             open_descriptors,
             is_ready,
@@ -143,6 +161,15 @@ impl Metrics {
             Event::Session(_) => drop(self.series.sessions.inc()),
             Event::Call(_) => drop(self.series.calls.inc()),
             Event::Gap(gap) => add(&self.series.gaps, [("kind", &word(gap.kind))], 1),
+            Event::Gate(Gate::Held(_)) => drop(self.series.held_opens.inc()),
+            Event::Gate(Gate::Asked(_)) => drop(self.series.approval_requests.inc()),
+            Event::Gate(Gate::Decided(decision)) => {
+                let result = if decision.approved { "approved" } else { "denied" };
+                let key = [("result", result), ("how", &word(decision.how))];
+                add(&self.series.gate_decisions, key, 1);
+                let waited = decision.waited_ms.filter(|_| decision.by.is_some());
+                waited.inspect(|ms| self.time_to_decide.observe(*ms as f64 / 1000.0));
+            }
             Event::Coverage(coverage) => {
                 let probed = if coverage.libraries.is_empty() { "false" } else { "true" };
                 add(&self.series.tls_processes, [("probed", probed)], 1);
@@ -164,6 +191,10 @@ impl Metrics {
 
     pub fn note_rule(&self, rule: &str) {
         add(&self.series.rule_hits, [("rule", rule)], 1);
+    }
+
+    pub fn note_out_of_bounds(&self) {
+        self.series.out_of_bounds.inc();
     }
 
     pub fn note_remark(&self) {

@@ -27,9 +27,10 @@ use settings::Settings;
 pub use settings::Sources;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use whoasked_delivery::Delivery;
+use whoasked_output::enforced;
 use whoasked_store::Store;
 
-use super::{Console, Monitor};
+use super::{Console, Monitor, gate};
 
 const ROUND: Duration = Duration::from_secs(1);
 
@@ -56,19 +57,22 @@ impl Service {
         delivery: Delivery,
         console: Option<Console>,
         listen: Option<SocketAddr>,
+        gate: Option<gate::Settings>,
     ) -> Result<Self> {
         let is_stopping = Arc::new(AtomicBool::new(false));
         for signal in [SIGTERM, SIGINT, SIGHUP] {
             signal_hook::flag::register(signal, Arc::clone(&is_stopping))?;
         }
         let (settings, reloads) = sources.follow()?;
-        let monitor = Monitor::start(settings.policy, settings.knowledge)?;
+        let mut monitor = Monitor::start(settings.policy, settings.knowledge)?;
+        let armed = gate.map(|gate| monitor.arm(gate)).transpose()?;
         let metrics = Arc::new(Metrics::new());
         if let Some(address) = listen {
             http::serve(address, Arc::clone(&metrics))?;
         }
         let _ = rustix::process::nice(-10);
         let reporter = Reporter::new(delivery, console, Arc::clone(&metrics));
+        armed.inspect(|armed| reporter.say(&enforced(*armed)));
         Ok(Self { monitor, store, reporter, metrics, reloads, is_stopping })
     }
 

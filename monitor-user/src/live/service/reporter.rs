@@ -8,9 +8,9 @@ use std::{
 };
 
 use whoasked_delivery::Delivery;
-use whoasked_judge::{Judgement, Step};
-use whoasked_output::Tone;
-use whoasked_record::{Event, path::file_name};
+use whoasked_judge::{Judgement, Signal, Step};
+use whoasked_output::{Tone, gate_text, visible};
+use whoasked_record::{Event, GapKind, Gate, path::file_name};
 
 use super::Metrics;
 use crate::live::{Console, Listener};
@@ -52,6 +52,11 @@ impl Reporter {
         if self.counted.is_new((&judgement.id, judgement.verdict)) {
             self.metrics.note_verdict(judgement);
         }
+        let mut signals = judgement.touches.iter().flat_map(|touch| &touch.signals);
+        let is_out = !judgement.gate.is_empty() || signals.any(|it| *it == Signal::OutOfBounds);
+        if is_out && self.counted.is_new((&judgement.id, Signal::OutOfBounds, "signal")) {
+            self.metrics.note_out_of_bounds();
+        }
         for touch in &judgement.touches {
             if self.counted.is_new((&judgement.id, &touch.rule)) {
                 self.metrics.note_rule(&touch.rule);
@@ -70,8 +75,13 @@ impl Listener for Reporter {
         if !is_repeat {
             self.metrics.note_event(event);
         }
-        if let Some(console) = &mut self.console {
-            console.seen(sandbox, event);
+        match (&mut self.console, event) {
+            (Some(console), _) => console.seen(sandbox, event),
+            (None, Event::Gate(gate @ (Gate::Asked(_) | Gate::Decided(_)))) => {
+                gate_text(gate).inspect(|text| self.say(&visible(text)));
+            }
+            (None, Event::Gap(gap)) if gap.kind == GapKind::Gate => self.say(&visible(&gap.detail)),
+            _ => {}
         }
     }
 

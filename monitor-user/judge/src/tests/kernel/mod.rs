@@ -6,6 +6,7 @@ mod aliases;
 mod attribution;
 mod bounds;
 mod clients;
+mod gate;
 mod names;
 mod signals;
 mod tickets;
