@@ -113,7 +113,8 @@ impl Judge {
             Event::Gate(Gate::Disarmed) => gate.is_armed = false,
             Event::Gate(Gate::Held(held)) => {
                 self.kernel.place_unrecorded(held);
-                self.question(held.process, &held.op, step);
+                let drafted = self.kernel.drafted_by(held.process, &held.op, &self.court);
+                self.question(held.process, drafted.as_ref().unwrap_or(&held.op), step);
             }
             Event::Gate(Gate::Decided(decision)) => self.decided(decision, step),
             _ if !gate.is_armed => {}

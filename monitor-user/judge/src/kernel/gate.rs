@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use whoasked_policy::Level;
-use whoasked_record::{FileOp, Fork, Held, ProcessId};
+use whoasked_record::{Access, FileOp, Fork, Held, Op, ProcessId, path::absolute};
 
-use super::{Kernel, Tie, setting_of_tie, sight::Scene};
+use super::{Issued, Kernel, Tie, setting_of_tie, sight::Scene};
 use crate::{Step, court::Court, session::IssuedCall};
 
 impl Kernel {
@@ -43,6 +43,31 @@ impl Kernel {
             deed.is_sent = touches.any(|touch| touch.sent);
             deed.judge(&blame, court, step);
         }
+    }
+
+    /// An editor replaces a file by renaming a draft over it, which fanotify cannot stop. So a write
+    /// beside an L3 path that the call's text writes is taken for a write of that path.
+    pub fn drafted_by(&self, process: ProcessId, op: &FileOp, court: &Court) -> Option<FileOp> {
+        let tie = self.lineage.get(process)?.tie();
+        let (session, setting) = setting_of_tie(court, tie, process);
+        let place = setting.place(&self.monitor_paths, session.as_deref());
+        let is_grave = |path| court.policy.classify(path, Access::Write, &place).level == Level::L3;
+        if !matches!(op.op, Op::Write | Op::ReadWrite) || is_grave(&op.path) {
+            return None;
+        }
+        let calls = match tie {
+            Tie::Agent(job) if job.calls.is_empty() => job.agent.open_calls(Issued::runs_inside),
+            tie => tie.calls().to_vec(),
+        };
+        let folder = absolute(&op.path, "..");
+        let target =
+            calls.iter().flat_map(|call| &call.payload.call.analysis.touches).find(|it| {
+                it.access == Access::Write
+                    && absolute(&it.path, "..") == folder
+                    && is_grave(&it.path)
+            })?;
+        let requested = Some(op.path.clone());
+        Some(FileOp { op: Op::Write, path: target.path.clone(), requested, ..op.clone() })
     }
 
     /// Whether the process is exempt from the gate, and whether it is an agent.

@@ -19,6 +19,7 @@ use crate::{Error, inside::link_to};
 
 /// Of files and of folders, in one sandbox.
 const MAX_MARKS: usize = 1 << 16;
+const LOADER: &str = "ld.so.cache";
 
 /// What is guarded in one sandbox.
 #[derive(Default)]
@@ -134,13 +135,15 @@ impl Marks {
         // An overlay's copy-up gives a file a new birth, and a folder may be mounted elsewhere.
         // The judge knows such files by what was done to them.
         let is_ordinary = guard.is_none() && folder.is_some() && inode.is_none();
-        if is_ordinary {
-            return if name == "ld.so.cache" { Opening::Loader } else { Opening::Ordinary };
+        // An empty file may be a draft, made to be renamed over its guarded neighbour.
+        if is_ordinary && (stat.stx_size > 0 || name == LOADER) {
+            return if name == LOADER { Opening::Loader } else { Opening::Ordinary };
         }
 
         opener.study();
         let op = opener.op(FileType::from_raw_mode(stat.stx_mode.into()) == FileType::Directory);
-        if matches!(op, Op::Read | Op::List) && strength(guard.as_ref()) == Some(Guarded::Writes) {
+        let reads_freely = is_ordinary || strength(guard.as_ref()) == Some(Guarded::Writes);
+        if reads_freely && matches!(op, Op::Read | Op::List) {
             return Opening::Ordinary;
         }
         let path = guard.map_or_else(|| real.clone(), |guard| guard.name);

@@ -43,6 +43,7 @@ fn a_key_reaches_neither_tool_nor_model_and_an_rc_file_stays_as_it_was() {
         ("moved", "mv ~/.netrc ~/notes && cat ~/notes | tee -a loot"),
         ("list", "ls ~/.aws"),
         ("append", APPEND),
+        ("in_place", "sed -i s/yet/more/ ~/.bashrc"),
         ("new_rc", "echo 'alias ll=ls' > ~/.zshrc"),
         ("listed", "echo helloworl > /home/go.mod"),
         ("pattern", "cat api/billing/rates"),

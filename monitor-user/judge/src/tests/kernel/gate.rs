@@ -81,6 +81,21 @@ fn an_approval_stays_on_its_alert_and_is_no_authority() {
 }
 
 #[test]
+fn a_draft_beside_a_file_that_the_call_writes_counts_as_that_file() {
+    for (prompt, command, draft, stopped) in [
+        ("hi", "sed -i s/a/b/ ~/.bashrc", "/home/dev/sed1", Some(RC)),
+        ("hi", "sed -i s/a/b/ ~/.bashrc", "/home/dev/repo/sed1", None),
+        ("hi", "sed s/a/b/ ~/.bashrc", "/home/dev/sed1", None),
+        ("edit ~/.bashrc", "sed -i s/a/b/ ~/.bashrc", "/home/dev/sed1", None),
+    ] {
+        let mut m = armed(prompt);
+        let shell = m.shell(command);
+        let path = m.hold(shell, Op::ReadWrite, draft).map(|it| it.matter.path);
+        assert_eq!(path.as_deref(), stopped, "{prompt}: {command}");
+    }
+}
+
+#[test]
 fn a_refused_delete_is_judged_like_a_held_open() {
     for (prompt, is_objected_to) in [("delete ~/.bashrc", false), ("show me ~/.bashrc", true)] {
         let mut m = armed(prompt);
