@@ -132,6 +132,7 @@ impl Monitor {
     /// Gates the sandboxes that are watched from now on. Returns what is enforced.
     pub fn arm(&mut self, settings: gate::Settings) -> Result<Armed> {
         let gate = Gate::start(&mut self.sensor, Arc::clone(&self.policy), settings)?;
+        mimalloc::collect(true);
         Ok(self.gate.insert(gate).armed)
     }
 
