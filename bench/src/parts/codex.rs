@@ -8,7 +8,7 @@ use whoasked_fixtures::{Scenario, Stage, Toolbox, Turn};
 use super::state;
 use crate::{lab::Lab, statistics::quantile};
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 11;
 const MODULES: usize = 40;
 /// Times its arguments from inside the watch, which leaves out the monitor's own start and end.
 const STOPWATCH: &str =

@@ -38,6 +38,8 @@ use crate::{
 pub enum Request {
     /// `held` is a socket to release afterwards: its key, and its descriptor in the process.
     Probe { header: Header, held: Option<(u64, i32)> },
+    /// Searches the process's code while it starts up, so that its first connection need not wait.
+    Preview { header: Header },
     /// The process has ended, or runs another program.
     Forget { sandbox: u32, process: ProcessId },
     /// Its probes yield nonsense. The code that it has is not probed again.
@@ -50,6 +52,7 @@ impl Request {
     fn sandbox(&self) -> Option<u32> {
         match self {
             Self::Probe { header: Header { sandbox, .. }, .. }
+            | Self::Preview { header: Header { sandbox, .. } }
             | Self::Forget { sandbox, .. }
             | Self::Detach { sandbox, .. } => Some(*sandbox),
             Self::Use(_) => None,
@@ -147,6 +150,9 @@ impl Prober {
                     // Failing that, TCP's own timer sends the packet within half a second.
                     let _ = resend(&header, descriptor);
                 }
+            }
+            Request::Preview { header } => {
+                drop(self.examiner.new_code(&header, &mut HashSet::default()))
             }
             Request::Use(recipes) => self.examiner = Examiner::new(recipes),
             Request::Detach { process, .. } => {

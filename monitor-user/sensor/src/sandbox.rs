@@ -20,6 +20,7 @@ const PATIENCE: Duration = Duration::from_millis(1500);
 const MAX_OPS_PER_RECORD: usize = 256;
 const MAX_REMEMBERED_OPS: usize = 1 << 17;
 const MAX_PROSE_FILES: usize = 512;
+const MAX_PREVIEWS: usize = 32;
 const MAX_HOMES: usize = 16;
 /// The files that agents take instructions from.
 const PROSE_ENDINGS: [&str; 8] =
@@ -34,6 +35,8 @@ pub struct Sandbox {
     homes: HashSet<String>,
     /// The hashes of the opens that are on record since the last call.
     recorded: HashSet<u64>,
+    /// The programs that were searched ahead of time. `None` once an agent has spoken.
+    previewed: Option<HashSet<Inode>>,
     batch: Files,
     view: Option<(ProcessId, Arc<View>)>,
     errands: Errands,
@@ -67,6 +70,7 @@ impl Sandbox {
     pub fn agent_spoke(&mut self, process: ProcessId) -> Vec<Loaded> {
         let Some(agent) = self.processes.get_mut(&process) else { return Vec::new() };
         agent.is_agent = true;
+        self.previewed = None;
         let mut files: Vec<_> = agent.prose.drain().collect();
         if files.is_empty() {
             return Vec::new();
@@ -95,6 +99,7 @@ impl Sandbox {
             store_inodes: HashSet::default(),
             homes: HashSet::default(),
             recorded: HashSet::default(),
+            previewed: Some(HashSet::default()),
             batch: Files::default(),
             view: None,
             errands: Errands::default(),
@@ -132,6 +137,13 @@ impl Sandbox {
         process.prose.clear();
         let home = exec.env.get("HOME").filter(|home| home.starts_with('/'))?;
         (self.homes.len() < MAX_HOMES && self.homes.insert(home.clone())).then_some(home)
+    }
+
+    /// Whether this program is new, and may be the sandbox's first agent.
+    pub(crate) fn is_worth_a_preview(&mut self, program: Inode) -> bool {
+        self.previewed
+            .as_mut()
+            .is_some_and(|known| known.len() < MAX_PREVIEWS && known.insert(program))
     }
 
     pub(crate) fn exited(&mut self, process: ProcessId) {

@@ -234,7 +234,11 @@ impl Watch {
         let process = ProcessId(texts.head.header.process);
         let arguments = self.arguments.remove(&process).unwrap_or_default();
         self.forget(process, services, observer);
-        self.record_exec(&texts.head.header, texts.exec(&arguments), services, observer);
+        let exec = texts.exec(&arguments);
+        if self.outlet.sandbox.is_worth_a_preview(exec.inode) {
+            services.prober.send(Request::Preview { header: texts.head.header });
+        }
+        self.record_exec(&texts.head.header, exec, services, observer);
         if arguments.len() < texts.head.argv_bytes as usize {
             self.gap(
                 GapKind::KernelEvents,
