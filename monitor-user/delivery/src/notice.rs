@@ -35,7 +35,13 @@ impl Notice {
     pub fn new(mut alert: Judgement, grouped: u64, with_text: bool, at: &Whereabouts) -> Self {
         if !with_text {
             (alert.command, alert.reasoning, alert.user_said) = (None, None, Vec::new());
-            alert.touches.iter_mut().for_each(|touch| touch.cause = None);
+            for touch in &mut alert.touches {
+                touch.cause = None;
+                if touch.access == Action::Run {
+                    touch.path = "(a command)".into();
+                    alert.reason = format!("A command falls under the rule {}.", touch.rule);
+                }
+            }
             alert.origin.iter_mut().for_each(|origin| origin.lines.clear());
         }
         let capture_url =

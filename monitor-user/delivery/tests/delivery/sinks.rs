@@ -60,6 +60,15 @@ fn a_webhook_gets_the_alert_over_tls_and_text_only_on_request() {
 }
 
 #[test]
+fn a_command_that_meets_a_rule_is_text_too() {
+    let (node, server) = (Node::new(), Server::start(false, |_| (200, Vec::new())));
+    let delivery = node.deliver(&format!("--webhook {}", server.url));
+    send(&delivery, &node.pod("team", "a").run("call_1", "mkfs.ext4 -L private /dev/sda").unwrap());
+    let body = server.bodies()[0].to_string();
+    assert!(body.contains("call_1") && !body.contains("private"), "{body}");
+}
+
+#[test]
 fn an_unknown_certificate_or_a_redirect_is_no_delivery() {
     for (server, requests) in
         [(Server::start(true, |_| (200, Vec::new())), 0), (answering(307).0, 1)]
