@@ -48,7 +48,7 @@ notGrantable:
       - ~/.config/github-copilot/{apps,hosts}.json
     clients: [codex, claude, gemini, qwen, opencode, copilot]
 
-# More files for the ConfigMap, by name: NAME.recipe.yaml, NAME.traffic.yaml, NAME.authorship.yaml.
+# More files for the ConfigMap, by name: NAME.{recipe,traffic,authorship,processes}.yaml.
 files: {}
 
 # severity is the least that a sink gets: medium (every alert), high, critical or off.

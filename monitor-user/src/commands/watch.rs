@@ -44,7 +44,7 @@ pub struct Args {
     ticket: TicketArgs,
     #[command(flatten)]
     knowledge: KnowledgeArgs,
-    /// A folder, such as a ConfigMap, of policy.yaml and NAME.{recipe,traffic,authorship}.yaml
+    /// A folder, such as a ConfigMap, of policy.yaml and NAME.{recipe,traffic,authorship,processes}.yaml
     #[arg(long, value_name = "DIR", conflicts_with_all = ["policy", "recipes", "profiles"])]
     config: Option<PathBuf>,
     /// Serve /metrics, /healthz and /readyz here, as in 0.0.0.0:9477

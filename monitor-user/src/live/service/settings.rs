@@ -117,9 +117,12 @@ fn load_folder(folder: &Path) -> Result<Settings> {
             policy = Policy::load(&path)?;
         } else if name.ends_with(".recipe.yaml") {
             knowledge.recipes.load_file(&path)?;
-        } else if !name.ends_with(".traffic.yaml") && !name.ends_with(".authorship.yaml") {
+        } else if ![".traffic.yaml", ".authorship.yaml", ".processes.yaml"]
+            .iter()
+            .any(|it| name.ends_with(it))
+        {
             bail!(
-                "{} is not policy.yaml, or NAME.KIND.yaml for a recipe, traffic or authorship",
+                "{} is not policy.yaml, or NAME.KIND.yaml for a recipe, traffic, authorship or processes",
                 path.display()
             );
         }
