@@ -10,7 +10,7 @@ use whoasked_events::{Bytes, kind};
 
 use crate::{
     kernel::{fill, opaque, read_user, repeat},
-    ring::{EVENTS, Rank, SMALL, has_room, wake_flags},
+    ring::{EVENTS, Rank, has_room, wake_flags},
     scope,
 };
 
@@ -99,7 +99,7 @@ extern "C" fn step<const CAN_SLEEP: bool>(_: u64, transfer: &mut &mut Transfer) 
     }
 
     chunk.length = source.left_in_buffer.min(source.length).min(CHUNK);
-    if !has_room(Rank::Plaintext, chunk.header.sandbox, chunk.length + SMALL) {
+    if !has_room(Rank::Plaintext, chunk.header.sandbox, room_for(chunk.length)) {
         return 1;
     }
     if !send(chunk, source.address) {
@@ -127,6 +127,13 @@ fn fault_in(address: u64, length: u64) {
         // SAFETY: the helper checks the address, and writes one byte.
         unsafe { bpf_copy_from_user((&raw mut byte).cast(), 1, at as _) };
     }
+}
+
+/// What [`send`] takes of the ring.
+#[inline(always)]
+fn room_for(length: u64) -> u64 {
+    let slot = [256, 1024, 4096].into_iter().find(|slot| length <= *slot).unwrap_or(CHUNK);
+    size_of::<Bytes>() as u64 + slot
 }
 
 /// Space is reserved in constant sizes only, so take the smallest that fits.

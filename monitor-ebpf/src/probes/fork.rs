@@ -1,6 +1,6 @@
 use aya_ebpf::{macros::btf_tracepoint, programs::BtfTracePointContext};
 use aya_log_ebpf::warn;
-use whoasked_events::{Fork, Process, kind};
+use whoasked_events::{Fork, MAX_PROCESSES, Process, kind};
 
 use crate::{
     kernel::field,
@@ -25,6 +25,11 @@ fn record(context: &BtfTracePointContext, parent: &mut Process, task: u64) {
     let thread: u32 = field!(task, task_pid);
     if thread != pid {
         return;
+    }
+
+    // Before its fork is sent, since its exit would not be.
+    if scope::sandbox(parent.sandbox).is_some_and(|it| it.processes >= MAX_PROCESSES) {
+        return scope::count_shed(parent.sandbox);
     }
 
     let mut child = scope::describe(task, parent.sandbox);

@@ -74,6 +74,9 @@ pub fn connect(process: &mut Process, call: &Returned) -> Option<()> {
 fn track(process: &mut Process, sock: u64, event: &mut Connect) {
     process.has_connected = 1;
     event.socket = sockets::track(process, sock, Carries::Plain).map_or(UNTRACKED, |it| it.id);
+    if event.socket == UNTRACKED {
+        return;
+    }
 
     let probed = PROBED.get_ptr_mut(process.id).entry().map_or(0, |image| *image);
     if probed != process.image && HELD.insert(sock, event.header.time + HOLD_NANOS, 0).is_ok() {

@@ -247,7 +247,8 @@ impl Client {
     fn report(&mut self, emit: Emit) {
         let Some(coverage) = self.coverage.clone().filter(|_| self.speaks_tls) else { return };
         emit(Observation::Event(Event::Coverage(coverage.clone())));
-        if coverage.libraries.is_empty() {
+        // Nothing says which of its libraries the model's traffic uses.
+        if coverage.libraries.is_empty() || coverage.reason.is_some() {
             let reason = coverage.reason.as_deref().unwrap_or("no TLS hook point was found in it");
             self.report_unread(coverage.process, reason, emit);
         } else if self.is_probed_late {
@@ -268,4 +269,24 @@ impl Client {
 fn gap(kind: GapKind, chunk: &Bytes, detail: &str) -> Observation<'static> {
     let process = Some(ProcessId(chunk.header.process));
     Observation::Event(Event::Gap(Gap { kind, process, session: None, detail: detail.into() }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_library_that_cannot_be_hooked_is_a_gap_although_another_is() {
+        for (reason, expected) in [(None, 0), (Some("rustls: no function fits".into()), 1)] {
+            let (mut connections, process, mut gaps) = (Connections::default(), ProcessId(1), 0);
+            let mut count = |observation: Observation<'_>| {
+                gaps += usize::from(matches!(observation, Observation::Event(Event::Gap(_))));
+            };
+            connections.connected(2, process, None);
+            connections.handshake(2, process, &mut count);
+            let coverage = Coverage { process, libraries: vec!["openssl".into()], reason };
+            connections.probed(coverage, false, &mut count);
+            assert_eq!(gaps, expected);
+        }
+    }
 }

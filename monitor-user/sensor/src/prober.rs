@@ -133,10 +133,18 @@ struct Probes {
 
 impl Prober {
     fn run(mut self, inbox: &Receiver<Request>) {
-        let mut turns = Turns::new();
-        while let Some(request) = turns.pop().or_else(|| inbox.recv().ok()) {
+        let (mut turns, mut previews) = (Turns::new(), Vec::new());
+        let is_quick = |request: &Request| !matches!(request, Request::Probe { .. });
+        while let Some(request) =
+            turns.pop(is_quick).or_else(|| previews.pop()).or_else(|| inbox.recv().ok())
+        {
             self.serve(request);
-            inbox.try_iter().for_each(|request| turns.push(request.sandbox(), request));
+            for request in inbox.try_iter() {
+                match request {
+                    Request::Preview { .. } => previews.push(request),
+                    _ => turns.push(request.sandbox(), request),
+                }
+            }
         }
         self.processes.into_values().for_each(|probes| self.uprobes.remove(probes.links));
     }
@@ -181,8 +189,11 @@ impl Prober {
         let mut probes = self.processes.remove(&process).unwrap_or_default();
         if probes.image < header.image {
             probes.image = header.image;
-            if let Err(error) = self.probe_code(header, &mut probes) {
-                probes.problems.push(format!("its code cannot be listed: {error}"));
+            match self.probe_code(header, &mut probes) {
+                // It had its probes, and ended just after it mapped more code.
+                Err(error) if has_gone(&error) && !probes.libraries.is_empty() => {}
+                Err(error) => probes.problems.push(format!("its code cannot be listed: {error}")),
+                Ok(()) => {}
             }
             let reason = (!probes.problems.is_empty()).then(|| probes.problems.join("; "));
             let coverage = Coverage { process, libraries: probes.libraries.clone(), reason };
@@ -204,7 +215,7 @@ impl Prober {
         for (name, examined) in self.examiner.new_code(header, &mut probes.examined)? {
             let probed = examined
                 .and_then(|(file, findings)| self.probe_file(&file, &findings, pid, probes));
-            if let Err(error) = probed {
+            if let Some(error) = probed.err().filter(|error| !has_gone(error)) {
                 probes.problems.push(format!("{name}: {error}"));
             }
         }
@@ -231,6 +242,11 @@ impl Prober {
         probes.problems.extend(refusals.map(|it| format!("{}: {}", it.library, it.reason)));
         Ok(())
     }
+}
+
+/// The process, or its mapping of a file.
+fn has_gone(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound || error.raw_os_error() == Some(libc::ESRCH)
 }
 
 fn is_under_seccomp(header: &Header) -> io::Result<bool> {

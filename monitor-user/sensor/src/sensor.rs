@@ -204,8 +204,9 @@ impl Sensor {
         if let Some((Some(cgroup), _hold)) = self.scopes.remove(&sandbox) {
             let _ = self.cgroups.remove(&cgroup);
         }
-        for pid in self.pids_in(sandbox) {
-            let _ = self.processes.remove(&pid);
+        // One of them may fork meanwhile.
+        while let pids @ [_, ..] = &self.pids_in(sandbox)[..] {
+            pids.iter().for_each(|pid| drop(self.processes.remove(pid)));
         }
         let now = boot_nanos();
         self.audit(&mut observer);

@@ -16,11 +16,14 @@ impl<T> Turns<T> {
         }
     }
 
-    pub fn pop(&mut self) -> Option<T> {
+    /// What `is_free` does not use up its sandbox's turn.
+    pub fn pop(&mut self, is_free: impl Fn(&T) -> bool) -> Option<T> {
         let (sandbox, mut items) = self.0.pop_front()?;
         let item = items.pop_front();
-        if !items.is_empty() {
-            self.0.push_back((sandbox, items));
+        match &item {
+            _ if items.is_empty() => {}
+            Some(item) if is_free(item) => self.0.push_front((sandbox, items)),
+            _ => self.0.push_back((sandbox, items)),
         }
         item
     }
@@ -33,10 +36,10 @@ mod tests {
     #[test]
     fn a_long_queue_keeps_its_order_and_lets_others_through() {
         let mut turns = Turns::new();
-        for (sandbox, item) in [(1, "a1"), (1, "a2"), (1, "a3"), (2, "b1")] {
+        for (sandbox, item) in [(1, "a1"), (1, "a2"), (1, "a3"), (2, "free"), (2, "b1")] {
             turns.push(Some(sandbox), item);
         }
-        let served: Vec<_> = std::iter::from_fn(|| turns.pop()).collect();
-        assert_eq!(served, ["a1", "b1", "a2", "a3"]);
+        let served: Vec<_> = std::iter::from_fn(|| turns.pop(|item| *item == "free")).collect();
+        assert_eq!(served, ["a1", "free", "b1", "a2", "a3"]);
     }
 }
