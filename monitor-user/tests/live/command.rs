@@ -88,6 +88,9 @@ fn a_shell_can_suspend_resume_and_interrupt_it() {
 fn doctor_says_what_works_and_what_is_missing() {
     let Some(stage) = empty_stage() else { return };
     let as_root = stage.room.sudo("/", "whoasked").arg("doctor").output().unwrap();
+    for said in ["fanotify holds opens", "renames, links and deletes", "never enforced"] {
+        assert!(text(&as_root.stdout).contains(said), "{}", text(&as_root.stdout));
+    }
     assert!(as_root.status.success() && text(&as_root.stdout).contains("io_uring"));
     let as_user =
         stage.room.command(Account::User, "/", "whoasked").arg("doctor").output().unwrap();

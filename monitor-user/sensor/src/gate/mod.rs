@@ -114,7 +114,7 @@ impl Gate {
         let mut programs = sensor.programs.lock().unwrap_or_else(PoisonError::into_inner);
         let mut names = Names::new(&mut programs);
         let names_refusal = names.attach(&mut programs).err().map(|refusal| match refusal {
-            Error::Refused { cause, .. } => cause,
+            Error::Refused { cause, .. } => cause.rsplit(": ").take(1).collect(),
             other => other.to_string(),
         });
         drop(programs);
