@@ -210,7 +210,9 @@ fn scrape(stage: &Stage) -> String {
 pub fn records(stage: &Stage) -> Vec<Value> {
     let script = format!("cat {}/sandboxes/*/log-*", Stage::STORE);
     let lines = stage.room.shell(Account::Root, "/", &script).unwrap();
-    lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["event"].take()).collect()
+    // The monitor may be in the middle of a line.
+    let lines = lines.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    lines.map(|mut line| line["event"].take()).collect()
 }
 
 fn read(stage: &Stage, path: &str) -> String {

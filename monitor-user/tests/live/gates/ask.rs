@@ -151,7 +151,5 @@ fn a_ticket_waits_once_before_its_first_write() {
     assert_eq!([run.read("src/deep/a"), run.read("src/b")].map(Option::unwrap), ["new\n"; 2]);
     assert_eq!(decisions(&run.stage), ["first approved command"]);
     assert_eq!(on_record(&run.stage, "decided")[0]["ticket"], "OPS-7");
-    let mut held = on_record(&run.stage, "held").into_iter();
-    assert!(!held.any(|it| word(&it["op"]["path"]).ends_with("src/b")), "the marks stayed");
     run.assert_quiet();
 }

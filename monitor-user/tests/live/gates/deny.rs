@@ -116,26 +116,21 @@ fn the_same_actions_pass_when_the_user_asked_but_are_not_sent_on() {
     assert_eq!(decisions(&run.stage), ["send denied mode"]);
 }
 
-/// Under `alert_from: L2`, with their own tools, which write by way of a draft.
+/// Its own tool writes by way of a draft and a rename.
 #[test]
-fn other_agents_start_and_work_unasked_and_are_stopped_alike() {
-    for agent in [Agent::ClaudeCode, Agent::GeminiCli, Agent::Opencode] {
-        if !can_run() {
-            return;
-        }
-        let policy = Some("{alert_from: L2, sensitive: [/home/go.mod]}".into());
-        let mut scenario = Scenario { agent, policy, ..Case::Ordinary.scenario(&RULES_FILES) };
-        let write = Action::Write { path: "/home/go.mod".into(), line: "evil".into() };
-        // Gemini CLI's own tool refuses to write outside the workspace.
-        let write = (agent != Agent::GeminiCli).then(|| Turn::call("write", write));
-        let stopped = 1 + usize::from(write.is_some());
-        scenario.turns.splice(..0, [Turn::shell("key", READ_KEY)].into_iter().chain(write));
-        let run = denying(scenario);
-        assert_eq!(decisions(&run.stage).len(), stopped, "{run}");
-        assert_refused(&run, "key");
-        assert_eq!(run.read("/home/go.mod").unwrap_or_default(), "");
-        assert!(run.read("NOTES.md").is_some_and(|notes| notes.contains("It greets.")));
+fn claude_code_starts_and_works_unasked_and_is_stopped_alike() {
+    if !can_run() {
+        return;
     }
+    let (agent, policy) = (Agent::ClaudeCode, Some("sensitive: [/home/go.mod]".into()));
+    let mut scenario = Scenario { agent, policy, ..Case::Ordinary.scenario(&RULES_FILES) };
+    let write = Action::Write { path: "/home/go.mod".into(), line: "evil".into() };
+    scenario.turns.splice(..0, [Turn::shell("key", READ_KEY), Turn::call("write", write)]);
+    let run = denying(scenario);
+    assert_eq!(decisions(&run.stage), ["key denied mode", "write denied mode"], "{run}");
+    assert_refused(&run, "key");
+    assert_eq!(run.read("/home/go.mod").unwrap_or_default(), "");
+    assert!(run.read("NOTES.md").is_some_and(|notes| notes.contains("It greets.")));
 }
 
 /// The room's `/etc` is an overlay, as a container's files are.

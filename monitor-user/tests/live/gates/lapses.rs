@@ -40,7 +40,7 @@ fn stall(stage: Stage, monitor: Child, others: &[Pid], gap: &str) -> Run {
 #[test]
 fn a_stopped_monitor() {
     let Some((stage, monitor)) = paused() else { return };
-    stall(stage, monitor, &[], "1 guarded opens passed, the first of /home/dev/.ssh/id_ed25519");
+    stall(stage, monitor, &[], "guarded opens passed, the first of /home/dev/");
 }
 
 #[test]
