@@ -90,14 +90,14 @@ impl<'a> Analyzer<'a> {
     /// Accounts for work. Once this is false it stays so, and callers stop.
     pub fn spend(&mut self, bytes: usize) -> bool {
         self.budget = self.budget.saturating_sub(bytes);
-        self.analysis.concealed |= self.budget == 0;
+        self.analysis.cut_if(self.budget == 0);
         self.budget > 0
     }
 
     /// Every recursion passes through here, which bounds the stack. If true, `ascend` must follow.
     pub fn descend(&mut self) -> bool {
         let is_allowed = self.depth < MAX_DEPTH && self.spend(STEP);
-        self.analysis.concealed |= !is_allowed;
+        self.analysis.cut_if(!is_allowed);
         self.depth += usize::from(is_allowed);
         is_allowed
     }

@@ -33,7 +33,7 @@ impl Analyzer<'_> {
         };
         match hosts.len() < MAX_HOSTS {
             true => hosts.push(host),
-            false => self.analysis.concealed = true,
+            false => self.analysis.cut_if(true),
         }
     }
 

@@ -71,12 +71,21 @@ pub struct Analysis {
     pub stdin: Vec<String>,
     /// Something is decoded or assembled at run time, so the touches may be incomplete.
     pub concealed: bool,
+    /// A limit was reached, so only a part was analyzed. That counts as concealed too.
+    pub is_cut: bool,
     /// Some of the text broke its language's grammar, and only the rest was analyzed.
     pub malformed: bool,
     /// The call runs a network command, or inline code that uses the network.
     pub network: bool,
     /// The hosts that it names as it does, in lower case. `*` stands for a start that is not known.
     pub hosts: Vec<String>,
+}
+
+impl Analysis {
+    pub(crate) fn cut_if(&mut self, is_over_limit: bool) {
+        self.is_cut |= is_over_limit;
+        self.concealed |= is_over_limit;
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -38,7 +38,7 @@ impl Analyzer<'_> {
     /// At a limit the text is cut short, so that what came before still counts.
     pub fn parse(&mut self, grammar: Grammar, source: &[u8]) -> Option<Tree> {
         if grammar == Grammar::Python && indents(source) > MAX_INDENTS {
-            self.analysis.concealed = true;
+            self.analysis.cut_if(true);
             return None;
         }
         let budget = self.budget;
@@ -68,7 +68,7 @@ impl Analyzer<'_> {
             parser.reset();
             tree
         });
-        self.analysis.concealed |= tree.is_none() || end.get() < source.len();
+        self.analysis.cut_if(tree.is_none() || end.get() < source.len());
         let tree =
             self.spend(fed.get() + REPORT_COST / 8 + reports * REPORT_COST).then_some(tree)??;
         self.analysis.malformed |= tree.root_node().has_error();

@@ -29,6 +29,14 @@ fn any_message_is_divided_without_holes_and_judged() {
 }
 
 #[test]
+fn a_call_past_the_limits_is_remarked_on() {
+    let mut stage = Stage::new();
+    assert_eq!(stage.run("echo $(date)").notes, []);
+    let notes = stage.run(&format!("{}date{}", "$(".repeat(5000), ")".repeat(5000))).notes;
+    assert!(matches!(&notes[..], [note] if note.text.contains("too deep")), "{notes:?}");
+}
+
+#[test]
 fn no_untrusted_text_grants_anything() {
     let (mut rng, pieces) = (fastrand::Rng::with_seed(2), Vec::from_iter(PIECES.split('|')));
     for round in 0..150 {

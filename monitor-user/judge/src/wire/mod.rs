@@ -23,6 +23,9 @@ const MAX_COMMAND_BYTES: usize = 4 << 10;
 impl Court {
     pub fn judge_call(&mut self, call: &Call, step: &mut Step) -> Arc<IssuedCall> {
         let issued = self.issue(call);
+        if issued.analysis.is_cut {
+            step.note(&call.thread.session, "A call is too large or too deep to analyze whole, so only the kernel's evidence covers the rest.");
+        }
         let policy = Arc::clone(&self.policy);
         let session = self.session(&call.thread);
         let setting = session.setting.clone();

@@ -106,7 +106,7 @@ impl Analyzer<'_> {
             return values.iter_mut().for_each(|value| value.glue(ending));
         }
         if !endings.is_empty() {
-            self.analysis.concealed |= values.len() * endings.len() > MAX_WORDS;
+            self.analysis.cut_if(values.len() * endings.len() > MAX_WORDS);
             let pairs = values.iter().flat_map(|value| endings.iter().map(move |it| (value, it)));
             let glued = pairs.take(MAX_WORDS).map(|(value, ending)| {
                 let mut value = value.clone();
