@@ -76,9 +76,11 @@ impl Deed {
             return Some(called(&job.calls));
         }
         // Some tools run in the agent itself, or in a server that it started long before.
-        let naming = job
-            .agent
-            .open_calls(|it| it.runs_inside() && self.touch_in(&it.call.analysis).is_some());
+        let naming = job.agent.open_calls(|it| {
+            let analysis = &it.call.analysis;
+            it.runs_inside()
+                && (self.touch_in(analysis).is_some() || self.prepares_a_write_in(analysis))
+        });
         if !naming.is_empty() {
             return Some(called(&naming));
         }
@@ -138,6 +140,17 @@ impl Deed {
         let command = run.map(|run| run.command_line());
         let cause = Cause { session, calls: &blame.calls, command: command.as_deref() };
         court.judge_touch(&attempt, &cause, step);
+    }
+
+    /// A file tool reads its target first, and writes a draft that is named after it.
+    fn prepares_a_write_in(&self, analysis: &Analysis) -> bool {
+        let targets = analysis.touches.iter().filter(|touch| touch.access == Access::Write);
+        let mut rests =
+            targets.flat_map(|it| self.names().filter_map(|name| name.strip_prefix(&it.path)));
+        rests.any(|rest| match self.sight.access {
+            Access::Read => rest.is_empty(),
+            Access::Write => rest.starts_with('.') && !rest.contains('/'),
+        })
     }
 
     /// `may_be_told` says that a call is at work whose code could be asking for it.

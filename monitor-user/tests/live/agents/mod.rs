@@ -1,6 +1,7 @@
 //! The newest pinned release of each agent.
 
 mod borrowed;
+mod editing;
 mod histories;
 mod selftest;
 mod servers;
