@@ -70,10 +70,15 @@ fn a_writer_killed_at_random_moments_loses_no_grant_and_no_alert() {
             }
         }
     }
+    let mut rng = fastrand::Rng::with_seed(9);
+    (0..3).for_each(|_| kill_four_writers(&mut rng));
+}
+
+/// Each round fills up to two of the quota's sixteen segments with what must not be evicted.
+fn kill_four_writers(rng: &mut fastrand::Rng) {
     let dir = tempdir().unwrap();
     drop(Agent::start(&open(dir.path()), "box", GRANT));
-    let mut rng = fastrand::Rng::with_seed(9);
-    for round in 0..8 {
+    for round in 0..4 {
         let mut writer = child(&[], dir.path()).stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(writer.stdout.take().unwrap()).lines();
         let is_ready = lines.any(|line| line.unwrap() == "ready");
@@ -89,7 +94,7 @@ fn a_writer_killed_at_random_moments_loses_no_grant_and_no_alert() {
         let owed = replayed(&log(dir.path(), "box"));
         assert!(owed.lines().all(|alert| sent.contains(alert)), "{owed}\n{sent}");
     }
-    let last = log(dir.path(), "box").judgement("call_7").unwrap();
+    let last = log(dir.path(), "box").judgement("call_3").unwrap();
     assert_eq!(last.unwrap().verdict, Verdict::Authorized);
 }
 
