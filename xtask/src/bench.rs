@@ -31,8 +31,8 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     ])?;
     install::codex()?;
     let peer = install::once(Toolbox::locate().root().join(format!("sslsniff-{}", PEER.1)), peer)?;
-    let monitor = build("cargo build --locked --release --package whoasked", "whoasked")?;
-    let bench = build("cargo build --locked --release --package whoasked-bench", "bench")?;
+    let both = "cargo build --locked --release --bins --package whoasked --package whoasked-bench";
+    let (monitor, bench) = (build(both, "whoasked")?, build(both, "bench")?);
     let mut bench = as_root(bench);
     bench.args(["measure", "--monitor"]).arg(monitor).arg("--peer").arg(peer).args(arguments);
     bench.env("WHOASKED_TOOLS", Toolbox::locate().root()).run()
