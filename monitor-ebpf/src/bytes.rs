@@ -99,9 +99,6 @@ extern "C" fn step<const CAN_SLEEP: bool>(_: u64, transfer: &mut &mut Transfer) 
     }
 
     chunk.length = source.left_in_buffer.min(source.length).min(CHUNK);
-    if !has_room(Rank::Plaintext, chunk.header.sandbox, room_for(chunk.length)) {
-        return 1;
-    }
     if !send(chunk, source.address) {
         if !CAN_SLEEP {
             return 1;
@@ -129,13 +126,6 @@ fn fault_in(address: u64, length: u64) {
     }
 }
 
-/// What [`send`] takes of the ring.
-#[inline(always)]
-fn room_for(length: u64) -> u64 {
-    let slot = [256, 1024, 4096].into_iter().find(|slot| length <= *slot).unwrap_or(CHUNK);
-    size_of::<Bytes>() as u64 + slot
-}
-
 /// Space is reserved in constant sizes only, so take the smallest that fits.
 #[inline(never)]
 fn send(chunk: &Bytes, address: u64) -> bool {
@@ -150,7 +140,8 @@ fn send(chunk: &Bytes, address: u64) -> bool {
 #[inline(always)]
 fn send_within<const ROOM: usize>(chunk: &Bytes, address: u64) -> bool {
     let length = opaque(&chunk.length);
-    if length > ROOM as u64 {
+    let bytes = size_of::<Slot<ROOM>>() as u64;
+    if length > ROOM as u64 || !has_room(Rank::Plaintext, chunk.header.sandbox, bytes) {
         return false;
     }
     let Some(mut slot) = EVENTS.reserve::<Slot<ROOM>>(0) else { return false };
