@@ -23,10 +23,10 @@ struct Usage {
 
 pub fn run(monitor: &Monitor) -> Result<()> {
     let sessions = monitor.metrics()?.get("whoasked_sessions_total")?;
-    // The first wave fills what is filled once, such as the pages of the ring.
-    wave(monitor, 0, 1)?;
+    // The first wave fills what is filled once, such as caches and the allocator's pages.
+    wave(monitor, 0)?;
     let before = eventually(|| idle_usage(monitor))?;
-    (1..=WAVES).try_for_each(|number| wave(monitor, number, PODS_A_WAVE))?;
+    (1..=WAVES).try_for_each(|number| wave(monitor, number))?;
     let after = eventually(|| {
         let after = idle_usage(monitor)?;
         let grew = after.memory_mib > before.memory_mib + SLACK_MIB
@@ -42,18 +42,18 @@ pub fn run(monitor: &Monitor) -> Result<()> {
     let logs =
         monitor.node.shell(&format!("grep -l /opt/codex {STORE}/sandboxes/*_churn-*/log-*"))?;
     let seen = logs.lines().count();
-    ensure!(seen == WAVES * PODS_A_WAVE + 1, "it saw the agent start in only {seen} pods");
+    ensure!(seen == (WAVES + 1) * PODS_A_WAVE, "it saw the agent start in only {seen} pods");
     Ok(())
 }
 
 /// One pod has a whole session, which takes probes. The others only start the agent's binary.
-fn wave(monitor: &Monitor, number: usize, size: usize) -> Result<()> {
+fn wave(monitor: &Monitor, number: usize) -> Result<()> {
     let name = |index| format!("churn-{number}-{index}");
-    (1..size).try_for_each(|index| pod::start_brief(monitor.node, &name(index)))?;
+    (1..PODS_A_WAVE).try_for_each(|index| pod::start_brief(monitor.node, &name(index)))?;
     let scenario = Scenario::new("say hello", [Turn::answer("Hello.")]);
     let pod = Pod::start(monitor.node, &name(0), Label::Watched, &scenario)?;
     pod.finish()?;
-    (1..size).try_for_each(|index| pod::await_success(monitor.node, &name(index)))?;
+    (1..PODS_A_WAVE).try_for_each(|index| pod::await_success(monitor.node, &name(index)))?;
     pod::delete_all(monitor.node)
 }
 
