@@ -12,8 +12,8 @@ use crate::{
 
 pub fn run(arguments: &[OsString]) -> Result<()> {
     let codex = install::codex()?;
-    let monitor = build("cargo build --release --package whoasked", "whoasked")?;
-    let scenario = build("cargo build --package whoasked-fixtures", "scenario")?;
+    let both = "cargo build --locked --bins --package whoasked --package whoasked-fixtures";
+    let (monitor, scenario) = (build(both, "whoasked")?, build(both, "scenario")?);
 
     let mut demo = as_root(scenario);
     demo.arg("--codex").arg(codex).arg("--monitor").arg(monitor).args(arguments);
