@@ -166,18 +166,22 @@ impl Prober {
             Request::Detach { process, .. } => {
                 if let Some(probes) = self.processes.get_mut(&process) {
                     probes.libraries.clear();
-                    self.placed.fetch_sub(probes.links.probes, Relaxed);
-                    self.uprobes.remove(std::mem::take(&mut probes.links));
+                    let links = std::mem::take(&mut probes.links);
+                    self.remove(links);
                 }
             }
             Request::Forget { process, .. } => {
                 if let Some(probes) = self.processes.remove(&process) {
                     let _ = self.probed.remove(&process.0);
-                    self.placed.fetch_sub(probes.links.probes, Relaxed);
-                    self.uprobes.remove(probes.links);
+                    self.remove(probes.links);
                 }
             }
         }
+    }
+
+    fn remove(&self, links: Links) {
+        self.placed.fetch_sub(links.probes, Relaxed);
+        self.uprobes.remove(links);
     }
 
     fn probe(&mut self, header: &Header) {
