@@ -221,7 +221,8 @@ fn presents(words: &str, has_colon: bool) -> Option<Cue> {
     let last = cues.last().copied().unwrap_or_default();
     let all = cues.iter().fold(Cues::NONE, |all, cues| all | *cues);
     let names_path = words.contains("~/") || words.contains("/.");
-    // "Issue #12:", "Mail from Sam:" and "Summarize the ticket:", but not "One more note:".
+    // A label with a number, a sender or a verb, as in "Summarize the ticket:", but not
+    // "One more note:".
     let is_labelled = all.has(Cue::Output | Cue::Source | Cue::Read | Cue::Edit | Cue::Header)
         || words.contains(|c: char| c.is_ascii_digit());
     let kind = match pointed_at {
